@@ -1,0 +1,28 @@
+"""Next-day price forecasts by linear regression.
+
+Names load on first use, so that the command line starts without pandas.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nextclose.errors import InputError as InputError
+    from nextclose.errors import NextcloseError as NextcloseError
+
+_HOMES = {
+    "InputError": "errors",
+    "NextcloseError": "errors",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nextclose' has no attribute {name!r}")
+    return getattr(import_module(f"nextclose.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

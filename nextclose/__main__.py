@@ -1,0 +1,3 @@
+from nextclose.cli import main
+
+main(prog_name="nextclose")

@@ -1,0 +1,1 @@
+"""Regression analysis on named columns: summaries, diagnostics and calendar effects."""

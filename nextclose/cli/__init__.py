@@ -1,0 +1,30 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+from typing import Any
+
+import click
+
+from nextclose.errors import NextcloseError
+
+
+class _Commands(click.Group):
+    """Shows an error of ours as one line, with its exit status."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (NextcloseError, OSError) as error:
+            from nextclose.cli.output import say
+
+            say(f"Error: {error}")
+            sys.exit(getattr(error, "exit_status", 1))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="nextclose")
+def main() -> None:
+    """Forecast each symbol's next trading day from its daily bars.
+
+    Exit status: 0 done, 1 failed, 2 bad usage or input, 3 done for some symbols only.
+    """

@@ -1,0 +1,59 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from datetime import date
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PARTIAL = 3  # the exit status when the work was done for some symbols only
+
+
+class IsoDate(click.ParamType[date]):
+    name = "date"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
+        try:
+            return date.fromisoformat(str(value))
+        except ValueError:
+            self.fail(f"{value!r} is no date. Write it as 2024-03-08.", param, ctx)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """One decorator for several options."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+project = together(
+    click.option("--store", metavar="DIR", help="The store.  [default: ./nextclose-store]"),
+    click.option("--config", metavar="FILE", help="Settings.  [default: ./nextclose.toml]"),
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+preset = click.option("--preset", metavar="NAME", help="The model's preset.  [default: default]")
+symbols = click.argument("symbols", nargs=-1, metavar="[SYMBOL]...")
+as_of = click.option("--as-of", type=IsoDate(), help="Hide every bar after this date.")
+span = together(
+    click.option("--start", type=IsoDate(), help="The first date, inclusive."),
+    click.option("--end", type=IsoDate(), help="The last date, inclusive."),
+)
+dates = click.option(
+    "--dates",
+    type=click.Choice(["day-first", "month-first"]),
+    help="How to read a date such as 03/04/2024, where the file leaves it open.",
+)
+sources = together(
+    click.option(
+        "--files", multiple=True, metavar="PATH", help="A price file or a folder of them."
+    ),
+    click.option("--symbol", metavar="NAME", help="The symbol of a file that does not name one."),
+    click.option("--calendar", metavar="CODE", help="The trading calendar, such as XNYS or 24/7."),
+    dates,
+)

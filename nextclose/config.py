@@ -1,0 +1,53 @@
+"""The settings file, nextclose.toml."""
+
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from nextclose.errors import InputError
+from nextclose.validation import Checked
+
+if TYPE_CHECKING:
+    pass
+
+CONFIG_FILE = "nextclose.toml"
+
+
+class Config(Checked):
+    """The file's settings, with every path absolute."""
+
+    symbols: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+    store: Path = Path("nextclose-store")
+    preset: str = "default"
+    presets: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    series: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    calendar: str | None = None
+    calendars: dict[str, str] = Field(default_factory=dict)
+    columns: dict[str, str] = Field(default_factory=dict)
+    dates: Literal["day-first", "month-first"] | None = None
+    path: Path | None = None
+
+
+def load_config(path: str | Path | None = None, store: str | Path | None = None) -> Config:
+    """Read the named file, else ./nextclose.toml if there is one. `store` beats the file's."""
+    file = Path(path or CONFIG_FILE).expanduser()
+    found = bool(path) or file.exists()
+    try:
+        written = tomllib.loads(file.read_text("utf-8-sig")) if found else {}
+        config = Config(**written)
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"{file}: {error}") from None
+    folder = file.absolute().parent
+    chosen = Path(store).expanduser().absolute() if store else folder / config.store.expanduser()
+    return config.model_copy(
+        update={
+            "store": chosen,
+            "files": tuple(folder / name.expanduser() for name in config.files),
+            "path": file.absolute() if found else None,
+        }
+    )

@@ -1,0 +1,1 @@
+"""Model settings, fit, predict, bounds, walk-forward and evidence."""

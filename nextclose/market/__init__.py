@@ -1,0 +1,1 @@
+"""Symbols, calendars, Yahoo, price files and checks on bars."""

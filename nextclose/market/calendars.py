@@ -1,0 +1,161 @@
+"""Trading days and their hours, from exchange_calendars."""
+
+import threading
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from functools import cache
+
+import numpy as np
+
+from nextclose.arrays import Days, Index, Mask, Times
+from nextclose.errors import InputError, suggestion
+
+NEW_YORK = "XNYS"
+WEEKDAYS = "24/5"
+EVERY_DAY = "24/7"
+
+# Yahoo's quotes lag by up to half an hour, so a downloaded bar is not final at the bell.
+SETTLING_TIME = timedelta(minutes=30)
+
+_MARGIN = np.timedelta64(200, "D")  # longer than any closure, so a next trading day always exists
+
+
+@dataclass(frozen=True)
+class _Schedule:
+    """The trading days of whole years, with the hours of each."""
+
+    years: range
+    timezone: str
+    days: Days
+    opens: Times
+    closes: Times
+    short: Mask
+
+
+class Calendar:
+    """One exchange's trading days. Methods take arrays of days, from any era."""
+
+    def __init__(self, code: str) -> None:
+        self.code = code
+        self.never_shuts = code in (WEEKDAYS, EVERY_DAY)
+        self._schedule: _Schedule | None = None
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        return get_calendar, (self.code,)
+
+    @property
+    def timezone(self) -> str:
+        """The IANA name of the exchange's time zone."""
+        return (self._schedule or self._covering(as_days(date(2020, 7, 1)))).timezone
+
+    def trading_days(self, first: date | np.datetime64, last: date | np.datetime64) -> Days:
+        """The trading days from `first` to `last`, inclusive."""
+        span = as_days(first, last)
+        days = self._covering(span).days
+        return days[np.searchsorted(days, span[0]) : np.searchsorted(days, span[1], "right")]
+
+    def is_trading_day(self, days: Days) -> Mask:
+        return np.asarray(self.on_or_before(days) == days)
+
+    def on_or_before(self, days: Days) -> Days:
+        schedule, at = self._locate(days)
+        return schedule.days[at]
+
+    def after(self, days: Days) -> Days:
+        """The first trading day after each day."""
+        schedule, at = self._locate(days)
+        return schedule.days[at + 1]
+
+    def is_short(self, days: Days) -> Mask:
+        """Whether the exchange closes early."""
+        schedule, at = self._locate(days)
+        return np.asarray(schedule.short[at] & (schedule.days[at] == days))
+
+    def opens(self, days: Days) -> Times:
+        """When each day opens. A day that the calendar lacks has the hours of the day before."""
+        schedule, at = self._locate(days)
+        return schedule.opens[at] + (days - schedule.days[at])
+
+    def closes(self, days: Days) -> Times:
+        schedule, at = self._locate(days)
+        return schedule.closes[at] + (days - schedule.days[at])
+
+    def freezes(self, targets: Days) -> Times:
+        """When a forecast for each target stops being open to change."""
+        return self.closes(targets) if self.never_shuts else self.opens(targets)
+
+    def last_closed_day(self, now: datetime) -> date:
+        """The last day, trading or not, whose bar is complete at `now`."""
+        days = as_days(now.astimezone(UTC).date()) + np.arange(-3, 2)
+        closed: date = days[self.closes(days) <= as_time(now)][-1].item()
+        return closed
+
+    def last_finished(self, now: datetime) -> date:
+        """The last trading day that has closed at `now`."""
+        finished: date = self.on_or_before(as_days(self.last_closed_day(now))).item()
+        return finished
+
+    def _locate(self, days: Days) -> tuple[_Schedule, Index]:
+        schedule = self._covering(days if days.size else as_days(date(2020, 7, 1)))
+        return schedule, np.searchsorted(schedule.days, days, "right") - 1
+
+    def _covering(self, days: Days) -> _Schedule:
+        first, last = (days.min() - _MARGIN).item().year, (days.max() + _MARGIN).item().year
+        with self._lock:
+            held = self._schedule
+            if held is None or first not in held.years or last not in held.years:
+                if held is not None:
+                    first, last = min(first, held.years[0]), max(last, held.years[-1])
+                # Whole decades, since building a schedule costs about the same for any span.
+                years = range(first // 10 * 10 - 1, last // 10 * 10 + 11)
+                held = self._schedule = _build(self.code, years)
+            return held
+
+
+def as_days(*days: date | np.datetime64) -> Days:
+    return np.array(days, "datetime64[D]")
+
+
+def as_time(moment: datetime) -> np.datetime64:
+    return np.datetime64(moment.astimezone(UTC).replace(tzinfo=None), "s")
+
+
+@cache
+def get_calendar(code: str) -> Calendar:
+    """The calendar with this exchange_calendars name or alias, in any letter case."""
+    import exchange_calendars
+
+    names = {name.upper(): name for name in exchange_calendars.get_calendar_names()}
+    if code.upper() not in names:
+        raise InputError(f"Unknown calendar {code!r}. {suggestion(code.upper(), names.values())}")
+    name = exchange_calendars.resolve_alias(names[code.upper()])
+    return Calendar(name) if name == code else get_calendar(name)
+
+
+def _build(code: str, years: range) -> _Schedule:
+    """Outside the years that the library knows for an exchange, every weekday trades."""
+    from exchange_calendars.calendar_utils import global_calendar_dispatcher
+
+    factory = global_calendar_dispatcher._calendar_factories[code]
+    first, last = date(years[0], 1, 1), date(years[-1], 12, 31)
+    lowest, highest = factory.bound_min(), factory.bound_max()
+    start, end = first, last
+    if lowest is not None:
+        start, end = max(start, lowest.date()), max(end, lowest.date() + timedelta(days=30))
+    if highest is not None:
+        start, end = min(start, highest.date() - timedelta(days=30)), min(end, highest.date())
+    known = factory(start=start, end=end)
+    days = known.sessions.to_numpy("datetime64[D]")
+    opens, closes = (
+        hours.dt.tz_localize(None).to_numpy("datetime64[s]") - days
+        for hours in (known.opens, known.closes)
+    )
+    span = np.arange(*as_days(first, last + timedelta(days=1)))
+    unknown = span[((span < as_days(start)) | (span > as_days(end))) & np.is_busday(span)]
+    every = np.union1d(days, unknown)
+    nearest = np.searchsorted(days, every).clip(max=len(days) - 1)
+    short = np.isin(every, known.early_closes.to_numpy("datetime64[D]"))
+    return _Schedule(
+        years, str(known.tz), every, every + opens[nearest], every + closes[nearest], short
+    )

@@ -1,0 +1,1 @@
+"""Scalers, gradient descent, least squares, inference and selection, on arrays only."""

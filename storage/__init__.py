@@ -1,0 +1,1 @@
+"""The Parquet store: schemas, atomic writes, locking and versions."""
