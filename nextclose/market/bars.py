@@ -15,7 +15,7 @@ from nextclose.errors import InputError
 PRICES = ("open", "high", "low", "close", "adj_close")
 VALUES = (*PRICES, "volume")
 COLUMNS = ("symbol", "date", *VALUES)
-_ROW_FIELDS = ("date", *VALUES, "split", "rebased")
+ROW_FIELDS = ("date", *VALUES, "split", "rebased")
 
 SCHEMA = pa.schema(
     [
@@ -87,7 +87,7 @@ class Bars:
         return self._take(symbols, starts, rows)
 
     def _take(self, symbols: Sequence[str], starts: Index, rows: Index | slice) -> "Bars":
-        return Bars(tuple(symbols), starts, *(getattr(self, name)[rows] for name in _ROW_FIELDS))
+        return Bars(tuple(symbols), starts, *(getattr(self, name)[rows] for name in ROW_FIELDS))
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> "Bars":
@@ -96,7 +96,7 @@ class Bars:
         Symbols come in order of first appearance. Rows with the same key keep their order.
         """
         symbols, codes = _encode(table["symbol"])
-        columns = {name: _column(table, name) for name in _ROW_FIELDS}
+        columns = {name: _column(table, name) for name in ROW_FIELDS}
         day, step = columns["date"].view(np.int64), np.diff(codes)
         if ((step < 0) | ((step == 0) & (day[1:] < day[:-1]))).any():
             order = np.argsort((codes.astype(np.int64) << 32) + day, kind="stable")
@@ -125,7 +125,7 @@ class Bars:
     def to_arrow(self) -> pa.Table:
         """A table with SCHEMA, where a missing value is null."""
         symbol = pa.array(self.symbols, pa.string()).take(self.owner)
-        values = (pa.array(getattr(self, name), from_pandas=True) for name in _ROW_FIELDS)
+        values = (pa.array(getattr(self, name), from_pandas=True) for name in ROW_FIELDS)
         return pa.table([symbol, *values], schema=SCHEMA)
 
     def to_frame(self) -> pd.DataFrame:

@@ -1,0 +1,215 @@
+"""Checks on bars. How a bar is treated depends only on it and on its symbol's earlier bars."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nextclose.arrays import Array, Index, Mask
+from nextclose.market.bars import SCHEMA, VALUES, Bars
+from nextclose.market.calendars import Calendar
+from nextclose.market.jumps import LARGE, WINDOW, false_jumps, followers, log_ratio, moves
+from nextclose.market.rows import is_price, keys, repeats, superseded
+
+SET_ASIDE = "set aside"
+REPAIRED = "repaired"
+REJECTED_SCHEMA = pa.schema([*SCHEMA, ("reason", pa.string()), ("action", pa.string())])
+
+_REACH = 20  # for how many bars after a false jump the old level is remembered
+
+# Rows older than this many kept bars have no effect on how a bar is treated.
+LOOKBACK = WINDOW + 2 * _REACH + 10
+
+_RANGE_SLACK = 1.002  # an open or close may pass the high or low by this much, as in rounding
+_ADJUSTED_JUMP = 0.1  # by how much the adjusted close may move further than the close
+_NO_BAR = _EMPTY, _FILLER, _DUPLICATE = "empty row", "holiday filler", "duplicate date"
+
+
+@dataclass(frozen=True)
+class CheckedBars:
+    """`bars` have unique dates and positive closes, and every other value is valid or NaN.
+
+    `rejected` holds each bar set aside or repaired, as received. `doubted` gives the date and
+    the reason for each symbol whose newest real bar was set aside.
+    """
+
+    bars: Bars
+    rejected: pa.Table
+    doubted: dict[str, tuple[date, str]]
+
+
+def check_bars(received: Bars, calendar: Calendar) -> CheckedBars:
+    """Set aside or repair bad bars. Sound bars come back as they are, uncopied."""
+    review = _Review(received)
+    _drop_non_bars(review, calendar)
+    _blank_invalid_values(review)
+    _settle_jumps(review)
+    _blank_impossible_ranges(review)
+    _blank_adjusted_jumps(review)
+    return review.result()
+
+
+def as_received(bars: Bars, rejected: pa.Table) -> Bars:
+    """Undo `check_bars`. Symbols that only `rejected` holds come last."""
+    if not len(rejected):
+        return bars
+    originals = rejected.select(SCHEMA.names).cast(SCHEMA)
+    repaired = Bars.from_arrow(originals.filter(rejected["action"].to_numpy() == REPAIRED))
+    untouched = bars.where(~np.isin(keys(bars), keys(repaired.select(bars.symbols))))
+    # Rejected rows go first, so that of two rows for one date the same one wins again.
+    whole = Bars.from_arrow(pa.concat_tables([originals, untouched.to_arrow()]))
+    return whole.select(list(dict.fromkeys((*bars.symbols, *whole.symbols))))
+
+
+def missing_days(bars: Bars, calendar: Calendar) -> Index:
+    """For each symbol, the trading days without a bar between its first and its last."""
+    missing = np.zeros(len(bars.symbols), np.intp)
+    if len(bars):
+        held = np.flatnonzero(bars.counts)
+        days = calendar.trading_days(bars.date.min(), bars.date.max())
+        first, last = bars.date[bars.starts[held]], bars.date[bars.starts[held + 1] - 1]
+        due = np.searchsorted(days, last, "right") - np.searchsorted(days, first)
+        present = np.isin(bars.date.view(np.int64), days.view(np.int64))
+        missing[held] = due - np.add.reduceat(present, bars.starts[held], dtype=np.intp)
+    return missing
+
+
+class _Review:
+    """The bars still standing, and what was done to which received row."""
+
+    def __init__(self, received: Bars) -> None:
+        self.received = self.bars = received
+        self._origin: Index | None = None
+        self._findings: dict[int, tuple[str, str]] = {}
+
+    def set_aside(self, rows: Index, reason: str | list[str]) -> None:
+        if not rows.size:
+            return
+        reasons = [reason] * len(rows) if isinstance(reason, str) else reason
+        for row, why in zip(self._as_received(rows), reasons, strict=True):
+            self._findings[row] = why, SET_ASIDE
+        keep = np.ones(len(self.bars), bool)
+        keep[rows] = False
+        self._origin = np.flatnonzero(keep) if self._origin is None else self._origin[keep]
+        self.bars = self.bars.where(keep)
+
+    def repair(self, rows: Index, reason: str, **values: float) -> None:
+        if not rows.size:
+            return
+        for row in self._as_received(rows):
+            self._findings.setdefault(row, (reason, REPAIRED))
+        columns: dict[str, Any] = {name: getattr(self.bars, name).copy() for name in values}
+        for name, value in values.items():
+            columns[name][rows] = value
+        self.bars = replace(self.bars, **columns)
+
+    def result(self) -> CheckedBars:
+        if not self._findings:
+            return CheckedBars(self.bars, REJECTED_SCHEMA.empty_table(), {})
+        rows = sorted(self._findings)
+        listed = np.zeros(len(self.received), bool)
+        listed[rows] = True
+        originals = self.received.where(listed)
+        reasons, actions = zip(*(self._findings[row] for row in rows), strict=True)
+        columns = [*originals.to_arrow().columns, pa.array(reasons), pa.array(actions)]
+        rejected = pa.table(columns, schema=REJECTED_SCHEMA)
+        return CheckedBars(self.bars, rejected, self._doubted(originals, reasons))
+
+    def _doubted(self, originals: Bars, reasons: tuple[str, ...]) -> dict[str, tuple[date, str]]:
+        newest = np.full(len(self.bars.symbols), np.datetime64(date.min, "D"))
+        held = self.bars.counts > 0
+        newest[held] = self.bars.date[self.bars.starts[1:][held] - 1]
+        return {
+            originals.symbols[originals.owner[row]]: (originals.date[row].item(), reasons[row])
+            for row in np.flatnonzero(originals.date > newest[originals.owner])
+            if reasons[row] not in _NO_BAR
+        }
+
+    def _as_received(self, rows: Index) -> list[int]:
+        return list((rows if self._origin is None else self._origin[rows]).tolist())
+
+
+def _drop_non_bars(review: _Review, calendar: Calendar) -> None:
+    """Rows without a usable close, all but one row of each date, and holiday filler."""
+    bars = review.bars
+    rows = np.flatnonzero(~is_price(bars.close))
+    empty = np.isnan(bars.close[rows])
+    review.set_aside(rows, np.where(empty, _EMPTY, "close not a positive number").tolist())
+    review.set_aside(superseded(review.bars), _DUPLICATE)
+    idle = repeats(review.bars)
+    if idle.size:
+        review.set_aside(idle[~calendar.is_trading_day(review.bars.date[idle])], _FILLER)
+
+
+def _blank_invalid_values(review: _Review) -> None:
+    for name in VALUES:
+        values: Array = getattr(review.bars, name)
+        if name == "close" or not values.size or (values.min() > 0 and values.max() < np.inf):
+            continue
+        invalid = np.isinf(values) | (values < 0 if name == "volume" else values <= 0)
+        reason = _INVALID.get(name, "open, high or low not a positive number")
+        review.repair(np.flatnonzero(invalid), reason, **{name: np.nan})
+
+
+_INVALID = {"adj_close": "broken adjusted close", "volume": "impossible volume"}
+
+
+def _outside_range(bars: Bars, prices: Array) -> Index:
+    rows = np.flatnonzero((prices > bars.high) | (prices < bars.low))
+    price = prices[rows]
+    return rows[(price > bars.high[rows] * _RANGE_SLACK) | (price * _RANGE_SLACK < bars.low[rows])]
+
+
+def _settle_jumps(review: _Review) -> None:
+    """A bar that jumps is set aside. The next is back at the old level, or confirms the new.
+
+    The old level is that of the last bar that did not jump, whatever became of those between.
+    So no decision rests on an earlier decision, and the checks' memory stays short.
+    """
+    bars = review.bars
+    reasons = false_jumps(bars, _outside_range(bars, bars.close))
+    if not reasons:
+        return
+    jumps = np.array(list(reasons))
+    opens_run = np.diff(jumps, prepend=-2) > 1
+    anchors = np.maximum.accumulate(np.where(opens_run, jumps - 1, 0))
+    aside = ~_is_back(bars, jumps, anchors)
+    confirms = aside & ~np.isin(jumps + 1, np.append(jumps, bars.starts))
+    after, anchors = jumps[confirms] + 1, anchors[confirms]
+    moved = ~_is_back(bars, after, anchors) & ~bars.rebased[after]
+    review.repair(after[moved], "new price level", rebased=True)
+    review.set_aside(jumps[aside], [reasons[row] for row in jumps[aside]])
+
+
+def _is_back(bars: Bars, rows: Index, anchors: Index) -> Mask:
+    """Whether each row is much nearer to its anchor than to the row before it."""
+    near = np.minimum(np.abs(log_ratio(bars.close, rows, rows - 1)) / 2, LARGE)
+    return np.asarray((np.abs(moves(bars, rows, anchors)) < near) & (rows - anchors <= _REACH))
+
+
+def _blank_impossible_ranges(review: _Review) -> None:
+    bars, no_range = review.bars, {"high": np.nan, "low": np.nan}
+    strays, opens = _outside_range(bars, bars.close), _outside_range(bars, bars.open)
+    inverted = np.flatnonzero(bars.high < bars.low)
+    review.repair(inverted, "high below low", **no_range)
+    review.repair(
+        np.setdiff1d(strays, inverted), "range without the close", open=np.nan, **no_range
+    )
+    review.repair(np.setdiff1d(opens, inverted), "open outside the day's range", open=np.nan)
+
+
+def _blank_adjusted_jumps(review: _Review) -> None:
+    """Without its adjusted close, the returns into and out of a bar come from the close."""
+    bars = review.bars
+    factor = bars.adj_close / bars.close
+    step, limit = factor[1:] / factor[:-1], np.exp(_ADJUSTED_JUMP)
+    rows = followers(bars, (step > limit) | (step < 1 / limit))
+    rows = rows[~bars.rebased[rows]]
+    plain, adjusted = (np.abs(log_ratio(v, rows, rows - 1)) for v in (bars.close, bars.adj_close))
+    broken = rows[adjusted > plain + _ADJUSTED_JUMP]
+    review.repair(broken, _INVALID["adj_close"], adj_close=np.nan)
+    # A jump in the close that only a blanked value explained must not become a return.
+    unexplained = rows[(plain > adjusted + _ADJUSTED_JUMP) & np.isin(rows - 1, broken)]
+    review.repair(unexplained, "new price level", rebased=True)

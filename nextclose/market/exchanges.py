@@ -1,0 +1,160 @@
+"""Choose each symbol's calendar: from what is stated, from its spelling, or from its dates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from nextclose.arrays import Days
+from nextclose.market.bars import Bars
+from nextclose.market.calendars import EVERY_DAY, NEW_YORK, WEEKDAYS, get_calendar
+from nextclose.market.markets import EXCHANGES, calendar_of_exchange, market_of_symbol
+from nextclose.market.rows import is_price, repeats, superseded
+
+__all__ = ["CalendarChoice", "calendar_of_exchange", "choose_calendars"]
+
+_RECENT = 500  # rows that are compared with a calendar
+_TELLING = 4  # holidays, all kept, that mark a calendar out from the rest
+_MARGIN = 2  # the misfit that an exchange must save to displace New York or plain weekdays
+_REMEDY = "If that is wrong, pass --calendar or name it under `calendars` in the settings."
+
+
+@dataclass(frozen=True)
+class CalendarChoice:
+    """`how` is "tie-break" where the dates fit other calendars too, so more dates may change it."""
+
+    code: str
+    how: Literal["stated", "default", "suffix", "dates", "tie-break"]
+    note: str | None = None
+    currency: str | None = None
+
+
+def choose_calendars(
+    bars: Bars, stated: Mapping[str, str] | None = None, default: str | None = None
+) -> dict[str, CalendarChoice]:
+    """A calendar for every symbol, from its own rows only. Bars may be as received."""
+    choices = {}
+    for symbol, dates in zip(bars.symbols, _recent_dates(bars), strict=True):
+        implied, currency = market_of_symbol(symbol)
+        if own := (stated or {}).get(symbol):
+            choices[symbol] = CalendarChoice(get_calendar(own).code, "stated", None, currency)
+        elif default:
+            choices[symbol] = CalendarChoice(get_calendar(default).code, "default", None, currency)
+        elif implied:
+            choices[symbol] = _from_suffix(symbol, dates, implied, currency)
+        else:
+            choices[symbol] = _from_dates(symbol, dates)
+    return choices
+
+
+class _Fit(NamedTuple):
+    code: str
+    strays: int  # days with trading on which the calendar is shut
+    missing: int  # trading days without a row
+    holidays: int  # weekdays on which the calendar is shut
+
+    @property
+    def misfit(self) -> int:
+        """Rows often go missing, but a shut exchange does not trade."""
+        return 4 * self.strays + self.missing
+
+    @property
+    def is_convincing(self) -> bool:
+        return self.holidays >= _TELLING and self.strays <= self.holidays / 8
+
+
+@dataclass(frozen=True)
+class _Dates:
+    """One symbol's recent days. An idle day has a row without trading, which fits any calendar."""
+
+    traded: Days
+    idle: Days
+
+    @cached_property
+    def weekdays(self) -> int:
+        return int(np.busday_count(self.traded[0], self.traded[-1] + 1))
+
+    def fit(self, code: str) -> _Fit:
+        if not self.traded.size:
+            return _Fit(code, 0, 0, 0)
+        days = get_calendar(code).trading_days(self.traded[0], self.traded[-1])
+        kept = _count_among(self.traded, days)
+        missing = len(days) - kept - _count_among(self.idle, days)
+        return _Fit(code, len(self.traded) - kept, missing, self.weekdays - len(days))
+
+    def trades_at_weekends(self) -> bool:
+        """On both days: currencies have a short bar on Sundays at some brokers."""
+        return all(
+            np.is_busday(self.traded, weekmask=day).sum() > len(self.traded) / 14
+            for day in ("Sat", "Sun")
+        )
+
+
+def _count_among(some: Days, days: Days) -> int:
+    if not some.size or not days.size:
+        return 0
+    wanted, held = some.view(np.int64), days.view(np.int64)
+    if len(wanted) == len(held) and (wanted == held).all():
+        return len(held)
+    return int(np.count_nonzero(held.take(held.searchsorted(wanted), mode="clip") == wanted))
+
+
+def _recent_dates(bars: Bars) -> list[_Dates]:
+    priced = bars.where(is_price(bars.close))
+    keep = np.zeros(len(priced), bool)
+    for start, stop in zip(priced.starts[:-1], priced.starts[1:], strict=True):
+        keep[max(start, stop - _RECENT) : stop] = True
+    keep[superseded(priced)] = False
+    recent = priced.where(keep)
+    idle = np.zeros(len(recent), bool)
+    idle[repeats(recent)] = True
+    spans = map(recent.rows_of, recent.symbols)
+    return [_Dates(recent.date[rows][~idle[rows]], recent.date[rows][idle[rows]]) for rows in spans]
+
+
+def _best_fit(dates: _Dates) -> _Fit:
+    """Calendars are slow to build, so the search ends as soon as none can do better."""
+    new_york = dates.fit(NEW_YORK)
+    if new_york.is_convincing or not new_york.misfit:
+        return new_york
+    if dates.trades_at_weekends():
+        return dates.fit(EVERY_DAY)
+    best = min(new_york, dates.fit(WEEKDAYS), key=lambda fit: fit.misfit)
+    to_beat = best.misfit - _MARGIN + 1
+    for code in EXCHANGES:
+        if to_beat <= 0:
+            break
+        fit = dates.fit(code)
+        if fit.misfit < to_beat:
+            best, to_beat = fit, fit.misfit
+    return best
+
+
+def _from_dates(symbol: str, dates: _Dates) -> CalendarChoice:
+    fit = _best_fit(dates)
+    if fit.code == EVERY_DAY or (fit.code == NEW_YORK and fit.is_convincing):
+        return CalendarChoice(fit.code, "dates")
+    if fit.is_convincing:
+        return CalendarChoice(
+            fit.code, "dates", f"{symbol} is taken to trade on {fit.code}, by its dates. {_REMEDY}"
+        )
+    name = {NEW_YORK: "New York's days", WEEKDAYS: "every weekday"}.get(fit.code, fit.code)
+    note = f"The dates of {symbol} single out no exchange, so it is taken to trade on {name}."
+    return CalendarChoice(fit.code, "tie-break", f"{note} {_REMEDY}")
+
+
+def _from_suffix(symbol: str, dates: _Dates, code: str, currency: str | None) -> CalendarChoice:
+    """The dates overrule a suffix that they plainly contradict: the next bar will follow them."""
+    if code not in (WEEKDAYS, EVERY_DAY):
+        fit = dates.fit(code)
+        if fit.strays >= max(3, fit.holidays / 4):
+            best = _best_fit(dates)
+            if best.misfit < fit.misfit / 2:
+                note = (
+                    f"{symbol} is named for {code}, but its dates are those of {best.code}, "
+                    "which is used: check that these are the prices of the listing you meant."
+                )
+                return CalendarChoice(best.code, "dates", note)
+    return CalendarChoice(code, "suffix", None, currency)

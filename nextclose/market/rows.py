@@ -1,0 +1,36 @@
+"""Which rows of received bars stand for a day of trading."""
+
+import numpy as np
+
+from nextclose.arrays import Array, Index, Mask
+from nextclose.market.bars import Bars
+from nextclose.market.jumps import followers
+
+
+def is_price(values: Array) -> Mask:
+    return (values > 0) & (values < np.inf)
+
+
+def keys(bars: Bars) -> Index:
+    """One number for each symbol and date, which rises with the rows."""
+    return (bars.owner << 32) + bars.date.view(np.int64)
+
+
+def superseded(bars: Bars) -> Index:
+    """Rows whose date comes again in the next row."""
+    day = bars.date.view(np.int64)
+    return followers(bars, day[1:] == day[:-1]) - 1
+
+
+def repeats(bars: Bars) -> Index:
+    """Rows that show no trading: flat and without volume, or a copy of the row before.
+
+    A flat row at a new price is a fund's or a currency's bar, unless the symbol has volume.
+    """
+    same_close = bars.close[1:] == bars.close[:-1]
+    rows = followers(bars, same_close | (bars.volume[1:] == 0))
+    same_close, volume, before = same_close[rows - 1], bars.volume[rows], bars.volume[rows - 1]
+    high, low = bars.high[rows], bars.low[rows]
+    idle = ~(high > low) & ~(volume > 0) & (same_close | (before > 0))
+    copied = same_close & (high == bars.high[rows - 1]) & (low == bars.low[rows - 1])
+    return rows[idle | (copied & ~(volume > 0)) | (same_close & (volume > 0) & (volume == before))]
