@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nextclose.errors import InputError as InputError
     from nextclose.errors import NextcloseError as NextcloseError
+    from nextclose.market.prices import read_prices as read_prices
 
 _HOMES = {
     "InputError": "errors",
     "NextcloseError": "errors",
+    "read_prices": "market.prices",
 }
 
 __all__ = list(_HOMES)

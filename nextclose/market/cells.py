@@ -1,0 +1,47 @@
+"""A column's cells as text: which are blank, and which one is at fault."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextclose.arrays import Mask
+
+_WORDS = ("null", "n/a", "#n/a", "na", "nan", "nat", "none", "<na>", "nd", "n.a.")
+BLANKS = frozenset(
+    {"", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "NaN", "NaT"}
+    | {spell(word) for word in _WORDS for spell in (str.lower, str.upper, str.capitalize)}
+)
+_BLANKS = pa.array(sorted(BLANKS))
+
+
+class CellError(Exception):
+    """A cell cannot be read. The table that holds it adds the file, line, column and value."""
+
+    def __init__(self, row: int, complaint: str) -> None:
+        super().__init__(complaint)
+        self.row = row
+
+
+def refuse(bad: Mask, complaint: str) -> None:
+    if bad.any():
+        raise CellError(int(bad.argmax()), complaint)
+
+
+def is_text(cells: pa.ChunkedArray) -> bool:
+    return cells.type in (pa.string(), pa.large_string())
+
+
+def filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Trimmed, with null for every spelling of "no value"."""
+    trimmed = pc.utf8_trim_whitespace(cells)
+    blank = pc.is_in(trimmed, _BLANKS)
+    return pc.if_else(blank, None, trimmed) if pc.any(blank).as_py() else trimmed
+
+
+def matches(cells: pa.ChunkedArray, pattern: str) -> Mask:
+    """False for a null."""
+    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False), bool)
+
+
+def present(cells: pa.ChunkedArray) -> Mask:
+    return np.asarray(pc.is_valid(cells), bool)

@@ -1,0 +1,79 @@
+"""What a column's name means."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+# Names as `fold` spells them. Where a file has two names of one field, the earlier one here wins.
+_NAMES = {
+    "symbol": """symbol ticker symbols tickers tickersymbol stocksymbol tckrsymb simbolo symbole
+        tic tscode code instrument stock security asset pair name stockname company walor index""",
+    "date": """date tradedate tradingdate tradingday traddt pricedate observationdate datetime
+        timestamp datum fecha data tarih tanggal ngay дата 日付 日付け 日期 날짜 일자 dt day opentime
+        localtime gmttime time period month""",
+    "open": """open openprice openingprice opening opnpric pxopen eroffnung eroffn erster apertura
+        abertura ouverture ouv otwarcie acılıs oppen pembukaan откр открытие 始値 开盘 開市 시가""",
+    "high": """high highprice hghpric pxhigh hoch hochst maximo maxima massimo plushaut haut
+        najwyzszy hoog hogst yuksek tertinggi макс максимум 高値 高 最高 고가 max maks""",
+    "low": """low lowprice lwpric pxlow tief tiefst minimo minima plusbas bas najnizszy laag lagst
+        dusuk terendah мин минимум 安値 低 最低 저가 min""",
+    "close": """close closelast closeprice closingprice closing clspric pxlast schluss schlusskurs
+        cierre fechamento chiusura cloture zamkniecie slot slotkoers kapanıs закрытие 終値 收盘 收市
+        종가 last lastprice zuletzt ultimo dernier ostatnio laatste senaste simdi terakhir цена
+        price kurs cours precio preco prezzo settle ltp nav value""",
+    "adj_close": """adjclose adjustedclose closeadj closeadjusted adjcloseprice adjustedcloseprice
+        adjusted adjprice adjustedprice cierreajustado fechamentoajustado""",
+    "volume": """volume tickvol tickvolume vol totaltradedquantity totaltradedqty tottrdqty
+        ttltrdqnty ttltradgvol sharestraded noofshares pxvolume volumen volym wolumen wol hac
+        объем 出来高 交易量 成交量 거래량""",
+    "split": "split stocksplits splits splitfactor splitcoefficient splitratio",
+    "rebased": "rebased",
+}
+FIELDS = tuple(_NAMES)
+
+# Units in brackets, Alpha Vantage's numbering, and the tooltips of Yahoo's web table.
+_ASIDES = re.compile(r"(?<=.)[(\[].*[)\]]|^\d[ab]?\. |\s*(adjusted )?close price adjusted for.*")
+_JOINTS = "_. -|:"
+
+
+def fold(text: str) -> str:
+    """Without case, accents, spaces and punctuation."""
+    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if c.isalnum())
+
+
+_MEANINGS = {
+    fold(name): (field, rank)
+    for field, names in _NAMES.items()
+    for rank, name in enumerate(names.split())
+}
+
+
+@lru_cache(maxsize=1024)
+def _meaning(name: str) -> tuple[str | None, int]:
+    bare = _ASIDES.sub("", unicodedata.normalize("NFKC", name[:200]).casefold())
+    return _MEANINGS.get(fold(name)) or _MEANINGS.get(fold(bare), (None, 0))
+
+
+def field_of(name: str) -> str | None:
+    """Our name for the column, if it has one."""
+    return None if "%" in name else _meaning(name)[0]
+
+
+def named(field: str, names: Sequence[str]) -> list[int]:
+    """The positions of the names that mean this field, the surest first."""
+    found = [i for i, name in enumerate(names) if field_of(name) == field]
+    return sorted(found, key=lambda i: _meaning(names[i])[1])
+
+
+def split_name(name: str) -> tuple[str, str] | None:
+    """The field's name and the symbol in a name such as `Close_AAPL` or `AAPL.Adjusted`."""
+    cuts = [(name[:i], name[i + 1 :]) for i, c in enumerate(name[:100]) if c in _JOINTS]
+    pairs = [
+        (field.strip(_JOINTS), symbol.strip(_JOINTS))
+        for cut in cuts
+        for field, symbol in (cut, cut[::-1])
+        if field_of(field) not in (None, "symbol", "date") and symbol.strip(_JOINTS)
+    ]
+    # The longest name keeps "Adj" out of the symbol; capitals tell the symbol LOW from a low.
+    return max(pairs, key=lambda pair: (pair[1].isupper(), len(pair[0])), default=None)

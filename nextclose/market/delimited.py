@@ -1,0 +1,121 @@
+"""Text files: CSV, TSV and the like."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import groupby, islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from nextclose.errors import InputError
+from nextclose.market import limits
+from nextclose.market.columns import field_of
+from nextclose.market.headers import Header, Row, find_header
+from nextclose.market.sheets import Sheet, head_of, to_columns
+
+_SEPARATORS = "\t;|,"  # on a tie the comma loses, since it may be a decimal mark
+_BARE_NUMBER = re.compile(r"\W*\d[\d.,]*\s*")
+
+
+def read_delimited(path: Path) -> Sheet:
+    limits.check_limit(path, path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes")
+    separator = _find_separator(path)
+    head = head_of(row for _, row in _records(path, separator))
+    limits.check_limit(path, max(map(len, head), default=0), limits.MAX_COLUMNS, "columns")
+    header = find_header(head)
+
+    def line(row: int) -> int:
+        return next(islice(_records(path, separator), header.start + row, None))[0]
+
+    width = len(header.names)
+    columns = None
+    if header.start < len(head) and separator != " ":
+        columns = _read_regular(path, separator, line(0) - 1, width)
+    if columns is None:
+        columns = to_columns(_checked_rows(path, separator, header), width)
+    return Sheet(header, columns, lambda row: f"line {line(row)}", separator)
+
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            while line := file.readline(limits.MAX_LINE_LENGTH + 1):
+                limits.check_limit(path, len(line), limits.MAX_LINE_LENGTH, "characters in a line")
+                yield line
+    except UnicodeDecodeError:
+        raise InputError(
+            f'{path}: this is no UTF-8 text. Save it as "CSV UTF-8", xlsx or Parquet.'
+        ) from None
+
+
+def _find_separator(path: Path) -> str:
+    """The mark that splits the longest run of lines into the same number of cells."""
+    head = (line for line in islice(_lines(path), 100) if line.strip())
+    lines = [re.sub(r'"[^"]*"', "x", line[:100_000]) for line in head]
+
+    def longest_run(mark: str) -> int:
+        counts = (len(line.split(mark.strip(" ") or None)) for line in lines)
+        return max((len(list(run)) for count, run in groupby(counts) if count > 1), default=0)
+
+    best = max(_SEPARATORS, key=longest_run)
+    if longest_run(" ") > 2 * longest_run(best) and 2 * sum(best in x for x in lines) < len(lines):
+        return " "
+    return best if longest_run(best) else ","
+
+
+def _records(path: Path, separator: str) -> Iterator[tuple[int, Row]]:
+    """Each row, with the line on which it starts."""
+    lines = (line.strip() + "\n" for line in _lines(path)) if separator == " " else _lines(path)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: {error}. Is a quote left open?") from None
+
+
+def _read_regular(
+    path: Path, separator: str, skip: int, width: int
+) -> list[pa.ChunkedArray] | None:
+    """The columns, at Arrow's speed, if every row has the header's width."""
+    names = [str(i) for i in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.input_stream(path, compression=None),
+            pyarrow.csv.ReadOptions(
+                column_names=names, skip_rows=skip, block_size=max(1 << 22, width << 12)
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, ignore_empty_lines=False, newlines_in_values=True
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    # Arrow takes a quote after a space for text.
+    quoted = any(
+        cell.startswith(' "') for row in table.slice(0, 5).to_pylist() for cell in row.values()
+    )
+    return None if quoted else list(table.columns)
+
+
+def _checked_rows(path: Path, separator: str, header: Header) -> Iterator[Row]:
+    """The rows of data. A note may be short, but numbers out of step would land in wrong columns."""
+    width = len(header.names)
+    named = max((i + 1 for i, name in enumerate(header.names) if name), default=width)
+    if named and field_of(header.names[named - 1]) == "volume":
+        named -= 1  # Stooq leaves it off where it has none
+    for count, (line, row) in enumerate(islice(_records(path, separator), header.start, None)):
+        long = len(row) > width and any(cell.strip() for cell in row[width:])
+        if long or (len(row) < named and any(map(_BARE_NUMBER.fullmatch, row[1:]))):
+            cause = f"a {separator!r} inside a cell" if long else "a line that was cut short"
+            raise InputError(
+                f"{path}, line {line}: {len(row)} cells, where the table has {width} columns. "
+                f"Look for {cause}."
+            )
+        limits.check_limit(path, count * width, limits.MAX_CELLS, "cells")
+        yield row

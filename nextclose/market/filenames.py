@@ -1,0 +1,55 @@
+"""The symbol in a file's name."""
+
+import re
+from pathlib import Path
+
+from nextclose.market.columns import field_of
+from nextclose.market.limits import MAX_SYMBOL_LENGTH
+
+# Vendors' names, and the symbol that each gives.
+_VENDORS = (
+    (r"Download Data - [A-Z]+_[A-Z]*_(?:[A-Z ]*_)?(.+)", r"\1"),  # MarketWatch
+    (r"Quote-Equity-(.+?)(?:-[A-Z]{2,3})?-\d\d-\d\d-\d{4}.*", r"\1"),  # NSE
+    (r"\d\d-\d\d-\d{4}-TO-\d\d-\d\d-\d{4}-?(.+?)-?(?:ALL|EQ)-?N", r"\1"),
+    (r"([^_ ]+)_(us|uk|de|jp|hk|hu|f)_d", r"\1.\2"),  # Stooq
+    (r"([^_ ]+)_d", r"\1"),
+    (r"([A-Z]\S*?)1440", r"\1"),  # MetaTrader: the minutes in a day
+    (r"([A-Z]\S*?)(?-i:Daily)", r"\1"),
+    (
+        r"(.+?)(?: Stock Price History| (?:- )?(?:Historical|Historische|Données|Datos|Dados) \w+)",
+        r"\1",
+    ),
+    (r"(?:Dados|Datos) Hist\S+ (?:- |del? )?(.+)", r"\1"),  # Investing.com
+)
+_FILLER = frozenset(
+    """historical history historicaldata historicalprices data daily 1d d1 eod ohlc ohlcv adjusted
+    price prices stock stocks quote quotes download export table chart yahoo to all copy""".split()
+)
+_COPY = re.compile(r" ?\(\d+\)$")  # what a browser adds to a second download
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{8,}")
+_TICKER = re.compile(r"\^?[A-Z0-9][A-Z0-9&=.-]{0,19}")
+_LOWER_TICKER = re.compile(r"\^?([a-z]{1,5}|\d{4,6})([-.=][a-z]{1,3}){0,2}")
+
+
+def looks_like_ticker(text: str) -> bool:
+    return bool(_TICKER.fullmatch(text))
+
+
+def symbol_from_name(file: Path) -> str:
+    """The ticker among the words of the name, or else the whole name."""
+    key, _, value = file.parent.name.partition("=")
+    if value and field_of(key) == "symbol":  # a partitioned Parquet folder
+        return value
+    name = _COPY.sub("", file.stem.strip())
+    if looks_like_ticker(name) and not name.endswith("1440") and "-TO-" not in name:
+        return name if name.lower() not in _FILLER else file.stem
+    for pattern, symbol in _VENDORS:
+        found = re.fullmatch(pattern, name, re.IGNORECASE)
+        if found and found[1].lower() not in _FILLER:
+            return found.expand(symbol).upper()[:MAX_SYMBOL_LENGTH]
+    words = [w for w in re.split(r"[_ ,]+", _DATE.sub(" ", name)) if w.strip("-")]
+    words = [word for word in words if word.lower() not in _FILLER]
+    if len(words) == 1 and not (words[0].isdigit() and len(words[0]) < 4):
+        if looks_like_ticker(words[0]) or _LOWER_TICKER.fullmatch(words[0]):
+            return words[0].upper()
+    return file.stem.strip()[:MAX_SYMBOL_LENGTH]

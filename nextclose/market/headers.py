@@ -1,0 +1,142 @@
+"""Where a table starts and ends among a file's rows, and what its columns are called."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, islice
+
+import numpy as np
+import pyarrow as pa
+
+from nextclose.market.cells import BLANKS
+from nextclose.market.columns import field_of
+from nextclose.market.dates import looks_dated
+from nextclose.market.numerals import looks_numeric
+
+Row = list[str]
+
+_LEVELS = 3  # the most rows between a header and its data
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean|合計|合计):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Header:
+    """Each column's name, and its symbol where a second row gives one. Either may be empty."""
+
+    names: Row
+    owners: Row
+    start: int = 0  # the first row of data
+    written: Row | None = None  # the row of names as it stands in the file
+
+
+def shapes(rows: Sequence[Row]) -> list[str]:
+    """A letter for each cell of each row: d for a date, n a number, w words, a space for blank."""
+    flat = [cell for row in rows for cell in row]
+    cells = pa.chunked_array([flat], pa.string())
+    blank = np.array([cell.strip() in BLANKS for cell in flat], bool)
+    kinds = np.select([blank, looks_dated(cells), looks_numeric(cells)], [" ", "d", "n"], "w")
+    letters = iter(kinds.tolist())
+    return ["".join(islice(letters, len(row))).rstrip() for row in rows]
+
+
+def has_values(shape: str) -> bool:
+    return "d" in shape or "n" in shape
+
+
+def find_header(head: Sequence[Row]) -> Header:
+    """The header among a file's first rows: the row above the data that best names columns."""
+    rows = [[cell.strip() for cell in row] for row in head]
+    kinds = shapes(rows)
+    counts = Counter(kind for kind in kinds if has_values(kind))
+    usual = max(counts, key=lambda kind: counts[kind] * len(kind.replace(" ", "")), default="")
+    first = kinds.index(usual) if usual else min(1 + _leading_blanks(rows), len(rows))
+    blocks = list(accumulate(not any(row) for row in rows))
+    candidates = [
+        i
+        for i in range(first)
+        if "w" in kinds[i]
+        and "d" not in kinds[i]
+        and 2 * sum(map(bool, rows[i])) >= len(usual.replace(" ", ""))
+    ]
+    if not candidates:
+        start = next((i for i, kind in enumerate(kinds) if kind.startswith(usual[:1])), first)
+        start = next((i for i in range(start, first) if has_values(kinds[i])), first)
+        width = len(rows[first]) if usual else 0
+        return Header([""] * width, [""] * width, start)
+    at = max(candidates, key=lambda i: (*_merit(rows[i], kinds[i]), blocks[i], -i))
+    at = rows.index(rows[at])
+    start = next((i for i in range(at + 1, first) if has_values(kinds[i])), first)
+    below = [row for row in rows[at + 1 : start] if any(row)]
+    if len(below) > _LEVELS:
+        start, below = at + 1, []
+    return _join_levels(rows[at], rows[max(at - 1, 0) : at], below, start)
+
+
+def _leading_blanks(rows: Sequence[Row]) -> int:
+    return next((i for i, row in enumerate(rows) if any(row)), len(rows))
+
+
+def _merit(row: Row, shape: str) -> tuple[int, ...]:
+    words = {cell for cell, kind in zip(row, shape, strict=False) if kind == "w"}
+    fields = {field_of(word) for word in words} - {None}
+    # A row of tickers may hold LOW and OPEN, but a row of fields is mostly fields.
+    known = len(fields) if len(fields) > 1 and 4 * len(fields) >= len(words) else 0
+    return known, sum(map(bool, row)), len(words), len(fields)
+
+
+def _join_levels(written: Row, above: list[Row], below: list[Row], start: int) -> Header:
+    """pandas writes a row of fields, a row of symbols, and then the name of the index."""
+    names = list(written)
+    others = [(row + [""] * len(names))[: len(names)] for row in (*below, *above)]
+    for row in others[: len(below)]:
+        if sum(map(bool, row)) == 1 and field_of(row[0]) == "date":
+            names[0] = row[0]
+    for row in others:
+        if any(row[1:]) and _names_symbols(row, names):
+            names, owners = _spread(names, row), _spread(row, names)
+            dated = [i == 0 or field_of(name) == "date" for i, name in enumerate(names)]
+            owners = ["" if skip else owner for skip, owner in zip(dated, owners, strict=True)]
+            return Header(names, owners, start, written)
+    return Header(names, [""] * len(names), start, written)
+
+
+def _names_symbols(row: Row, names: Row) -> bool:
+    """Whether a row beside the header holds symbols, and not units or the names of groups."""
+    fields = [field_of(name) for name in _spread(names, row)]
+    if not {"close", "adj_close"} & set(fields[1:]):
+        return False
+    if field_of(row[0]) == "symbol":
+        return True
+    pairs = list(zip(_spread(names, row), _spread(row, names), strict=True))[1:]
+    priced = [pair for pair in pairs if field_of(pair[0]) not in (None, "date")]
+    owners = {owner for _, owner in priced}
+    if len({name for name, _ in priced}) < len(priced):
+        return "" not in owners and len(set(priced)) == len(priced)
+    return "volume" in fields and len(owners) == 1 and owners.pop().isupper()
+
+
+def _spread(row: Row, beside: Row) -> Row:
+    """With each merged cell's text repeated over the columns that it spans."""
+    spread = list(row)
+    for i in range(2, len(row)):
+        if not row[i] and beside[i]:
+            spread[i] = spread[i - 1]
+    return spread
+
+
+def footer_length(tail: Sequence[Row]) -> int:
+    """How many of a table's last rows are notes or totals."""
+    kinds = shapes(tail)
+    for count, (row, kind) in enumerate(zip(reversed(tail), reversed(kinds), strict=True)):
+        label = next((cell.strip() for cell in row if cell.strip()), "")
+        if has_values(kind) and (
+            "d" in kind or not _TOTAL.fullmatch(label) or _is_kind(label, tail)
+        ):
+            return count
+    return 0
+
+
+def _is_kind(label: str, tail: Sequence[Row]) -> bool:
+    """A label that comes again and again names a kind of row, and no total."""
+    return sum(label in row for row in tail) > 1
