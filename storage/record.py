@@ -1,0 +1,116 @@
+"""The forecasts, kept so that the live record cannot be rewritten."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextclose import clock
+from nextclose.storage import tables
+from nextclose.storage.schemas import FORECAST_KEY, FORECAST_SCHEMA
+from nextclose.storage.store import Store
+from nextclose.storage.unscored import stage_unscored
+
+# Each preset and symbol's newest forecast again, so that finding it needs no search of the years.
+_LATEST = "index/latest.parquet"
+_SERIES = ("preset", "symbol")
+_PROVENANCE = ["model_id", "issued_at", "live", "freezes_at", "origin_volume"]
+_ROUNDING = 1e-10
+
+
+@dataclass(frozen=True)
+class Kept:
+    """What became of the offered forecasts. Both tables have FORECAST_SCHEMA."""
+
+    written: pa.Table  # the offered rows that were stored
+    differing: pa.Table  # the stored rows that stay although the offer says otherwise
+
+
+def keep_forecasts(store: Store, table: pa.Table) -> Kept:
+    """Store forecasts by the rule of the record. The caller holds the lock.
+
+    A forecast with the same numbers as the stored one is not written. Any other replaces it,
+    unless the stored one is live and either has frozen or would give way to one that is not live.
+    `origin_volume` may be left out, but it tells a split from a revised close when scoring.
+    """
+    now = pa.scalar(clock.now(), FORECAST_SCHEMA.field("freezes_at").type)
+    written, differing = [FORECAST_SCHEMA.empty_table()], [FORECAST_SCHEMA.empty_table()]
+    with store.transaction() as transaction:
+        for month, offered in tables.by_month(_conformed(table, now), "target_date"):
+            path = tables.month_path("forecasts", month)
+            held = tables.read_or_empty(store, path, FORECAST_SCHEMA)
+            same_days = pc.is_in(held["target_date"], pc.unique(offered["target_date"]))
+            rivals = held.filter(same_days)
+            kept = _judge(offered, tables.aligned(rivals, offered, FORECAST_KEY), now)
+            written.append(kept.written)
+            differing.append(kept.differing)
+            if len(kept.written):
+                days = tables.upsert(rivals, kept.written, FORECAST_KEY)
+                transaction.write(path, pa.concat_tables([held.filter(pc.invert(same_days)), days]))
+        new = pa.concat_tables(written)
+        if len(new):
+            latest = tables.read_or_empty(store, _LATEST, FORECAST_SCHEMA)
+            transaction.write(_LATEST, _newest(pa.concat_tables([new, latest])))
+            stage_unscored(store, transaction, "forecasts", new["symbol"], new["target_date"])
+    return Kept(new, pa.concat_tables(differing))
+
+
+def read_forecasts(
+    store: Store,
+    *,
+    preset: str | None = None,
+    symbols: Sequence[str] | None = None,
+    start: date | None = None,
+    end: date | None = None,
+    latest: bool = False,
+) -> pa.Table:
+    """Forecasts by preset, symbol and target date. `latest` keeps each series' newest in range."""
+    if latest and not (start or end):
+        newest = tables.read_or_empty(store, _LATEST, FORECAST_SCHEMA)
+        return tables.ordered(tables.narrowed(newest, preset, symbols), FORECAST_KEY)
+    found = tables.read_months(
+        store,
+        "forecasts",
+        FORECAST_SCHEMA,
+        "target_date",
+        preset=preset,
+        symbols=symbols,
+        start=start,
+        end=end,
+    )
+    return tables.ordered(_newest(found) if latest else found, FORECAST_KEY)
+
+
+def _conformed(table: pa.Table, now: pa.Scalar) -> pa.Table:
+    """With the stored types, null for NaN, and no claim to be live once the target has frozen."""
+    if "origin_volume" not in table.column_names:
+        table = table.append_column("origin_volume", pa.nulls(len(table), pa.float64()))
+    table = table.select(FORECAST_SCHEMA.names).cast(FORECAST_SCHEMA)
+    if len(pc.unique(tables.keys(table, FORECAST_KEY))) < len(table):
+        raise ValueError("Two forecasts have the same preset, symbol and target date.")
+    columns = {
+        name: pc.if_else(pc.is_nan(column), None, column) if column.type == pa.float64() else column
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+    columns["live"] = pc.and_(table["live"], pc.less(now, table["freezes_at"]))
+    return pa.table(columns, schema=FORECAST_SCHEMA)
+
+
+def _judge(offered: pa.Table, stored: pa.Table, now: pa.Scalar) -> Kept:
+    """The rule of the record. `stored` has each offered row's rival, or nulls."""
+    differs = tables.differ(offered.drop_columns(_PROVENANCE), stored, _ROUNDING)
+    still_open = pc.and_(offered["live"], pc.less(now, stored["freezes_at"]))
+    protected = pc.and_not(stored["live"], still_open).fill_null(False)
+    return Kept(
+        written=offered.filter(pc.and_not(differs, protected)),
+        differing=stored.filter(pc.and_(differs, protected)),
+    )
+
+
+def _newest(table: pa.Table) -> pa.Table:
+    """Each series' row with the latest target. Of two such rows the first wins."""
+    table = table.sort_by([("target_date", "descending")])
+    series = tables.keys(table, _SERIES)
+    return table.take(pc.index_in(pc.unique(series), series))

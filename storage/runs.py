@@ -1,0 +1,82 @@
+"""What each run left undone, and the row that says it has finished."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+
+import pyarrow as pa
+
+from nextclose import clock
+from nextclose.storage import tables
+from nextclose.storage.schemas import RUN_SCHEMA, SKIPPED_KEY, SKIPPED_SCHEMA
+from nextclose.storage.store import Store
+
+
+def keep_skipped(
+    store: Store,
+    preset: str,
+    rows: Iterable[tuple[str, date, str]],
+    cleared: Iterable[tuple[str, date]] = (),
+) -> None:
+    """Store (symbol, as_of, reason) rows, and drop each (symbol, as_of) that now has a forecast."""
+    reasons: dict[tuple[str, date], str | None] = dict.fromkeys(cleared)
+    reasons |= {(symbol, as_of): reason for symbol, as_of, reason in rows}
+    records = [
+        {"preset": preset, "symbol": symbol, "as_of": as_of, "reason": reason}
+        for (symbol, as_of), reason in reasons.items()
+    ]
+    for month, new in tables.by_month(pa.Table.from_pylist(records, SKIPPED_SCHEMA), "as_of"):
+        path = tables.month_path("skipped", month)
+        held = tables.read_or_empty(store, path, SKIPPED_SCHEMA)
+        table = tables.ordered(tables.upsert(held, new, SKIPPED_KEY).drop_null(), SKIPPED_KEY)
+        if not table.equals(held):
+            store.write(path, table)
+
+
+def read_skipped(
+    store: Store,
+    *,
+    preset: str | None = None,
+    symbols: Sequence[str] | None = None,
+    start: date | None = None,
+    end: date | None = None,
+) -> pa.Table:
+    return tables.read_months(
+        store,
+        "skipped",
+        SKIPPED_SCHEMA,
+        "as_of",
+        preset=preset,
+        symbols=symbols,
+        start=start,
+        end=end,
+    )
+
+
+def keep_run(
+    store: Store,
+    *,
+    as_of: date,
+    preset: str,
+    state: str,
+    calendar: str | None = None,
+    model_id: str | None = None,
+    forecasts: int = 0,
+    written: int = 0,
+    skipped: int = 0,
+) -> None:
+    """Add a run's row. Call it last: jobs downstream take it to mean that the day is complete."""
+    row = [as_of, preset, state, clock.now(), calendar, model_id, forecasts, written, skipped]
+    path = tables.month_path("runs", as_of)
+    held = tables.read_or_empty(store, path, RUN_SCHEMA)
+    new = pa.table([[value] for value in row], schema=RUN_SCHEMA)
+    store.write(path, pa.concat_tables([held, new]))
+
+
+def read_runs(
+    store: Store, *, preset: str | None = None, start: date | None = None, end: date | None = None
+) -> pa.Table:
+    """Runs by as-of date, and within a date in the order that they finished."""
+    runs = tables.read_months(
+        store, "runs", RUN_SCHEMA, "as_of", preset=preset, start=start, end=end
+    )
+    return tables.ordered(runs, ["as_of"])

@@ -1,0 +1,74 @@
+"""The columns of the public folders."""
+
+import pyarrow as pa
+
+FOLDERS = ("bars", "rejected", "forecasts", "scores", "skipped", "runs")
+
+_TEXT, _DAY, _TIME = pa.string(), pa.date32(), pa.timestamp("us", "UTC")
+
+
+def _numbers(names: str) -> list[tuple[str, pa.DataType]]:
+    return [(name, pa.float64()) for name in names.split()]
+
+
+FORECAST_KEY = ("preset", "symbol", "target_date")
+_FORECAST_HEAD = [
+    ("preset", _TEXT),
+    ("symbol", _TEXT),
+    ("origin_date", _DAY),
+    ("target_date", _DAY),
+]
+
+FORECAST_SCHEMA = pa.schema(
+    [
+        *_FORECAST_HEAD,
+        *_numbers("origin_close forecast_close forecast_return"),
+        *_numbers("lower_80 upper_80 lower_95 upper_95 forecast_range forecast_volume"),
+        ("verdict", _TEXT),
+        ("model_id", _TEXT),
+        ("issued_at", _TIME),
+        ("live", pa.bool_()),
+        ("currency", _TEXT),
+        ("calendar", _TEXT),
+        ("dividends", pa.bool_()),
+        ("freezes_at", _TIME),
+        ("origin_volume", pa.float64()),
+    ]
+)
+
+SCORE_SCHEMA = pa.schema(
+    [
+        *_FORECAST_HEAD,
+        ("model_id", _TEXT),
+        ("live", pa.bool_()),
+        *_numbers("actual_close actual_return actual_range actual_volume error"),
+        ("inside_80", pa.bool_()),
+        ("inside_95", pa.bool_()),
+    ]
+)
+
+SKIPPED_KEY = ("preset", "symbol", "as_of")
+SKIPPED_SCHEMA = pa.schema(
+    [("preset", _TEXT), ("symbol", _TEXT), ("as_of", _DAY), ("reason", _TEXT)]
+)
+
+RUN_SCHEMA = pa.schema(
+    [
+        ("as_of", _DAY),
+        ("preset", _TEXT),
+        ("state", _TEXT),
+        ("finished_at", _TIME),
+        ("calendar", _TEXT),
+        ("model_id", _TEXT),
+        *((name, pa.int64()) for name in ("forecasts", "written", "skipped")),
+    ]
+)
+
+
+def public_schema(folder: str) -> pa.Schema:
+    # These two load pandas, which commands that only read do without.
+    from nextclose.market.bars import SCHEMA
+    from nextclose.market.checks import REJECTED_SCHEMA
+
+    schemas = (SCHEMA, REJECTED_SCHEMA, FORECAST_SCHEMA, SCORE_SCHEMA, SKIPPED_SCHEMA, RUN_SCHEMA)
+    return schemas[FOLDERS.index(folder)]

@@ -1,0 +1,137 @@
+"""What the store knows about each symbol, in one file a shard."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from itertools import count
+from typing import Any, Literal, NamedTuple
+
+import pyarrow as pa
+
+from nextclose.errors import InputError, suggestion
+from nextclose.storage.store import Store, Transaction
+
+SHARD_SIZE = 64
+
+Source = Literal["yahoo", "file"]
+
+
+class Doubt(NamedTuple):
+    """Why the latest bars cannot be trusted, and the date that this concerns."""
+
+    date: date
+    reason: str
+
+
+@dataclass(frozen=True)
+class SymbolInfo:
+    """A stored symbol. It has at least one bar."""
+
+    symbol: str
+    shard: int
+    source: Source
+    calendar: str
+    first_date: date
+    last_date: date
+    calendar_from: str = "stated"  # as CalendarChoice.how, or "exchange"
+    currency: str | None = None
+    bars: int = 0
+    missing_days: int = 0
+    rejected: Mapping[str, int] = field(default_factory=dict, hash=False)  # bars for each reason
+    doubted: Doubt | None = None
+    retired: bool = False
+    problem: str | None = None  # why the last ingest failed
+    digest: str = "0" * 16  # changes if and only if the stored bars do
+    basis: int = 0  # rises when old closes or volumes are restated; a dividend leaves it
+    refreshed: date | None = None  # the last download of the whole history
+
+
+_SCHEMA = pa.schema(
+    {
+        "symbol": pa.string(),
+        "shard": pa.int32(),
+        "source": pa.string(),
+        "calendar": pa.string(),
+        "first_date": pa.date32(),
+        "last_date": pa.date32(),
+        "calendar_from": pa.string(),
+        "currency": pa.string(),
+        "bars": pa.int64(),
+        "missing_days": pa.int64(),
+        "rejected": pa.map_(pa.string(), pa.int64()),
+        "doubted_date": pa.date32(),
+        "doubted_reason": pa.string(),
+        "retired": pa.bool_(),
+        "problem": pa.string(),
+        "digest": pa.string(),
+        "basis": pa.int32(),
+        "refreshed": pa.date32(),
+    }
+)
+
+
+def read_symbols(store: Store, shard: int | None = None) -> dict[str, SymbolInfo]:
+    """Every stored symbol, or those of one shard, retired ones included, in order of arrival."""
+    paths = store.names("symbols") if shard is None else [_path(shard)]
+    tables = [table for path in paths if (table := store.read(path)) is not None]
+    return {row["symbol"]: _from_row(row) for table in tables for row in table.to_pylist()}
+
+
+def stage_symbols(transaction: Transaction, shard: int, infos: Iterable[SymbolInfo]) -> None:
+    """Replace a shard's list."""
+    rows = []
+    for info in infos:
+        day, reason = info.doubted or (None, None)
+        rows.append(vars(info) | {"doubted_date": day, "doubted_reason": reason})
+    transaction.write(_path(shard), pa.Table.from_pylist(rows, _SCHEMA))
+
+
+def by_shard(infos: Iterable[SymbolInfo]) -> dict[int, list[SymbolInfo]]:
+    shards: dict[int, list[SymbolInfo]] = {}
+    for info in infos:
+        shards.setdefault(info.shard, []).append(info)
+    return shards
+
+
+def assign_shards(stored: Mapping[str, SymbolInfo], symbols: Iterable[str]) -> dict[int, list[str]]:
+    """The symbols by shard. A stored one keeps its own, and a new one gets the first with room."""
+    sizes = Counter(info.shard for info in stored.values())
+    places = (shard for shard in count() for _ in range(SHARD_SIZE - sizes[shard]))
+    shards: dict[int, list[str]] = {}
+    for symbol in symbols:
+        shard = stored[symbol].shard if symbol in stored else next(places)
+        shards.setdefault(shard, []).append(symbol)
+    return shards
+
+
+def find_symbols(stored: Mapping[str, SymbolInfo], names: Sequence[str]) -> list[SymbolInfo]:
+    """The stored symbols that a user means, who may have typed them in lower case."""
+    found = {}
+    for name in names:
+        info = stored.get(name) or stored.get(name.upper())
+        if info is None:
+            hint = suggestion(name.upper(), stored) if stored else "The store is empty."
+            raise InputError(f"{name!r} is not in the store. {hint}")
+        found[info.symbol] = info
+    return list(found.values())
+
+
+def retire(store: Store, names: Sequence[str]) -> list[str]:
+    """Stop updating and forecasting these symbols. Their bars and record stay."""
+    with store.locked(), store.transaction() as transaction:
+        chosen = find_symbols(read_symbols(store), names)
+        for shard, infos in by_shard(info for info in chosen if not info.retired).items():
+            retired = {info.symbol: replace(info, retired=True, problem=None) for info in infos}
+            stage_symbols(transaction, shard, (read_symbols(store, shard) | retired).values())
+    return [info.symbol for info in chosen]
+
+
+def _path(shard: int) -> str:
+    return f"symbols/{shard:04d}.parquet"
+
+
+def _from_row(row: dict[str, Any]) -> SymbolInfo:
+    day, reason = row.pop("doubted_date"), row.pop("doubted_reason")
+    row["rejected"] = dict(row["rejected"])
+    return SymbolInfo(**row, doubted=Doubt(day, reason) if day else None)
