@@ -1,0 +1,167 @@
+"""What every flow and task shares: defaults, progress, and the way that commands call a flow."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any, ParamSpec, TypeVar, cast
+
+import httpx
+import prefect
+from filelock import FileLock
+from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext, TaskRunContext
+from prefect.futures import PrefectFuture
+from prefect.logging.handlers import APILogHandler, PrefectConsoleHandler
+from prefect.settings import get_current_settings, temporary_settings
+from prefect.states import Completed
+from prefect.task_runners import ThreadPoolTaskRunner
+from prefect.utilities.annotations import quote
+
+from nextclose.errors import NextcloseError
+from nextclose.text import printable
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Item = TypeVar("Item")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_to_ui = logging.getLogger("nextclose.progress")
+_to_ui.setLevel(logging.INFO)
+_to_ui.propagate = False
+_to_ui.addHandler(APILogHandler())
+
+
+def task(function: Callable[P, R]) -> "prefect.Task[P, R]":
+    """A task that is never cached: the store decides what is up to date."""
+    return prefect.Task(function, name=_name(function), cache_policy=NO_CACHE, persist_result=False)
+
+
+def flow(function: Callable[P, R]) -> "prefect.Flow[P, R]":
+    """A flow whose tasks run on one thread for each core."""
+    runner: Any = ThreadPoolTaskRunner(max_workers=CORES)
+    return prefect.Flow(function, name=_name(function), task_runner=runner, persist_result=False)
+
+
+def run_each(work: "prefect.Task[..., R]", batches: Iterable[Any], *shared: Any) -> list[R]:
+    """Run `work(batch, *shared)` for each batch, side by side.
+
+    Returns or raises only once no task is running, so that none writes after the lock has gone.
+    """
+    futures: list[PrefectFuture[R]] = []
+    try:
+        for batch in batches:
+            # Quoted, or else Prefect walks through every item in search of futures.
+            futures.append(work.submit(*map(quote, (batch, *shared))))
+        return [future.result() for future in futures]
+    except BaseException:
+        for future in [future for future in futures if not _cancel(future)]:
+            future.wait()
+        raise
+
+
+def in_batches(items: Sequence[Item], most: int = 4 * CORES) -> list[Sequence[Item]]:
+    """The items in order, as at most `most` even batches."""
+    count = min(most, len(items))
+    return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
+
+
+def progress(message: str) -> None:
+    """One plain line on standard error, and in the run's log in the Prefect UI."""
+    line = printable(message)
+    sys.stderr.write(f"{line}\n")
+    if TaskRunContext.get() or FlowRunContext.get():
+        _to_ui.info(line)
+
+
+def ending(name: str, result: R, message: str) -> R:
+    """Return this from a flow to end in a state such as Partial. The caller gets `result`."""
+    return cast(R, Completed(name=name, message=message, data=result))
+
+
+def call_flow(called: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Run a flow for a command, on the configured server or else the temporary one.
+
+    Prefect's own log stays off the terminal, unless the user has set its level.
+    """
+    with _quiet():
+        url = get_current_settings().api.url
+        if url:
+            _check_server(url)
+        else:
+            _start_temporary_server()
+        try:
+            return called(*args, **kwargs)
+        except httpx.HTTPError as error:
+            raise NextcloseError(f"The Prefect server failed in mid-run: {_cause(error)}") from None
+
+
+def _name(function: Callable[..., Any]) -> str:
+    return function.__name__.replace("_", "-")
+
+
+def _cancel(future: PrefectFuture[Any]) -> bool:
+    """Whether the task was stopped before it began."""
+    inner = getattr(future, "wrapped_future", None)
+    return isinstance(inner, Future) and inner.cancel()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    def silence(record: logging.LogRecord) -> bool:
+        return False
+
+    wanted = "level" in get_current_settings().logging.model_fields_set
+    handlers = [] if wanted else logging.getLogger().handlers
+    consoles = [handler for handler in handlers if isinstance(handler, PrefectConsoleHandler)]
+    for console in consoles:
+        console.addFilter(silence)
+    try:
+        yield
+    finally:
+        for console in consoles:
+            console.removeFilter(silence)
+
+
+def _check_server(url: str) -> None:
+    try:
+        with prefect.get_client(sync_client=True) as client:
+            client.hello()
+    except (httpx.HTTPError, httpx.InvalidURL, RuntimeError) as error:
+        address = url.rpartition("@")[2]  # without any password
+        raise NextcloseError(
+            f"The Prefect server at {address} cannot be used: {_cause(error)}. Start it, or unset "
+            "PREFECT_API_URL to use a temporary one."
+        ) from None
+
+
+def _cause(error: BaseException) -> str:
+    while error.__cause__ and not isinstance(error, httpx.HTTPError):
+        error = error.__cause__
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"HTTP {error.response.status_code}"
+    return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+
+
+def _start_temporary_server() -> None:
+    settings = get_current_settings()
+    if not settings.server.ephemeral.enabled:
+        raise NextcloseError(
+            "Your Prefect profile names no server and allows no temporary one. Set "
+            "PREFECT_API_URL, or PREFECT_SERVER_EPHEMERAL_ENABLED=true."
+        )
+    progress("Starting a temporary Prefect server")
+    unless_chosen: dict[Any, Any] = {
+        "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
+        "PREFECT_LOGGING_LEVEL": "CRITICAL",
+        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": 120,
+    }
+    # Two servers that start together would both try to create the database's tables.
+    with FileLock(settings.home / "nextclose.lock"), temporary_settings(set_defaults=unless_chosen):
+        try:
+            prefect.get_client(sync_client=True)
+        except RuntimeError as error:
+            raise NextcloseError(f"The temporary Prefect server failed: {_cause(error)}.") from None
