@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nextclose.analysis.linear import ols as ols
+    from nextclose.analysis.linear import stepwise as stepwise
     from nextclose.errors import InputError as InputError
     from nextclose.errors import NextcloseError as NextcloseError
     from nextclose.market.prices import read_prices as read_prices
@@ -15,6 +17,8 @@ _HOMES = {
     "InputError": "errors",
     "NextcloseError": "errors",
     "read_prices": "market.prices",
+    "ols": "analysis.linear",
+    "stepwise": "analysis.linear",
 }
 
 __all__ = list(_HOMES)

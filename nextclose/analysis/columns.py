@@ -1,0 +1,189 @@
+"""A caller's columns, checked and lined up as one sample with names."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nextclose.arrays import Array, Index, Mask
+from nextclose.errors import InputError
+from nextclose.regression.least_squares import Sample
+
+CONSTANT = "const"
+_LARGEST = 1e100  # beyond it, squares and their products overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The complete rows of a regression. `kept` marks them among the rows that were passed."""
+
+    sample: Sample
+    y_name: str
+    x_names: tuple[str, ...]
+    index: pd.Index
+    kept: Mask
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return (CONSTANT, *self.x_names) if self.sample.intercept else self.x_names
+
+    def only(self, wanted: Mask) -> "Columns":
+        """With the marked columns of X, and the same rows."""
+        data = self.sample.data[:, np.concatenate([[True], wanted, [True]])]
+        names = tuple(name for name, keep in zip(self.x_names, wanted, strict=True) if keep)
+        return replace(self, sample=replace(self.sample, data=data), x_names=names)
+
+    def codes(self, labels: Any, name: str) -> Index:
+        """A label for each row passed, as numbers from 0 for the complete rows."""
+        values = labels if isinstance(labels, pd.Series | pd.Index) else np.asarray(labels)
+        if values.shape != self.kept.shape:
+            raise InputError(f"{name} needs one label for each of the {len(self.kept)} rows.")
+        codes: Index = pd.factorize(values[self.kept])[0]
+        if codes.min() < 0:
+            raise InputError(f"{name} has missing labels. Give every row one.")
+        return codes
+
+    def require_rows(self, coefficients: int) -> None:
+        if len(self.sample) <= coefficients:
+            raise InputError(_too_few(self.y_name, len(self.sample), coefficients + 1))
+
+
+def line_up(y: Any, x: Any, intercept: bool, weights: Any, *, fewest: int | None = None) -> Columns:
+    """Match rows by label where both sides have labels, and drop those with a gap or no weight.
+
+    `fewest` is the number of complete rows needed: by default, one more than the coefficients.
+    """
+    index = next((v.index for v in (y, x) if isinstance(v, pd.Series | pd.DataFrame)), None)
+    y_name, target = _one_column(y, "y", index)
+    x_names, regressors = read_columns(x, "X", index)
+    if intercept and CONSTANT in x_names:
+        x_names, regressors = _without_constant(x_names, regressors)
+    if not (intercept or x_names):
+        raise InputError("X has no columns and there is no intercept, so there is nothing to fit.")
+    weight = None if weights is None else _one_column(weights, "weights", index)[1]
+    for name, values in (("X", regressors), ("weights", weight)):
+        if values is not None and len(values) != len(target):
+            raise InputError(f"y has {len(target)} rows and {name} has {len(values)}.")
+    data = np.empty((len(target), len(x_names) + 2), order="F")
+    data[:, 0], data[:, 1:-1], data[:, -1] = 1, regressors, target
+    index = pd.RangeIndex(len(data)) if index is None else index
+    names = (CONSTANT, *x_names, y_name)
+    kept = complete_rows(data, names, index) & _weighted_rows(weight, index)
+    needed = fewest or len(x_names) + intercept + 1
+    if kept.sum() < needed:
+        gaps = np.isnan(data).sum(axis=0)
+        cause = f" {names[gaps.argmax()]!r} has a gap in {gaps.max()} rows." if gaps.any() else ""
+        raise InputError(_too_few(y_name, int(kept.sum()), needed, cause))
+    if not kept.all():
+        data, index, weight = data[kept], index[kept], None if weight is None else weight[kept]
+    if np.ptp(data[:, -1]) == 0:
+        raise InputError(
+            f"{y_name!r} is {data[0, -1]:g} in every row: there is nothing to explain."
+        )
+    return Columns(Sample(data, intercept, weight), y_name, x_names, index, kept)
+
+
+def read_columns(
+    given: Any, role: str, index: pd.Index | None = None
+) -> tuple[tuple[str, ...], Array]:
+    """Names and (rows, columns) numbers, from a frame, a series, a dict of columns or an array."""
+    if isinstance(given, pd.Series | pd.DataFrame) and index is not None:
+        given = _in_order_of(index, given, role)
+    try:
+        table = pd.DataFrame(given) if isinstance(given, dict) else given
+        values = np.asarray(table)
+    except ValueError as error:
+        raise InputError(f"{role} is no table: {error}") from None
+    if values.ndim not in (1, 2):
+        raise InputError(f"{role} must be a column or a table, and has {values.ndim} dimensions.")
+    values = values[:, None] if values.ndim == 1 else values
+    names = _names(table, role, values.shape[1])
+    if values.dtype.kind not in "fiub":
+        numbers = [_numbers(*pair) for pair in zip(values.T, names, strict=True)]
+        values = np.array(numbers).reshape(values.T.shape).T
+    return names, values.astype(float, copy=False)
+
+
+def complete_rows(data: Array, names: tuple[str, ...], index: pd.Index) -> Mask:
+    """The rows without a gap. An infinite value is an error."""
+    if not data.size or (data.min() > -_LARGEST and data.max() < _LARGEST):
+        return np.ones(len(data), bool)
+    if (huge := (data >= _LARGEST) | (data <= -_LARGEST)).any():
+        row, column = np.argwhere(huge)[0]
+        raise InputError(
+            f"The column {names[column]!r} has the value {data[row, column]:g} in row "
+            f"{row_label(index[row])}. Correct it, or leave it empty to drop the row."
+        )
+    return np.asarray(~np.isnan(data).any(axis=1))
+
+
+def row_label(label: Any) -> str:
+    return str(label).removesuffix(" 00:00:00")
+
+
+def _names(table: Any, role: str, count: int) -> tuple[str, ...]:
+    if isinstance(table, pd.DataFrame):
+        names = tuple(map(str, table.columns.tolist()))
+    elif isinstance(table, pd.Series) and table.name is not None:
+        names = (str(table.name),)
+    else:
+        names = tuple(f"x{i + 1}" if role == "X" else role for i in range(count))
+    if len(set(names)) < count:
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"{role} has two columns named {twice!r}. Rename or drop one.")
+    return names
+
+
+def _one_column(given: Any, role: str, index: pd.Index | None) -> tuple[str, Array]:
+    names, values = read_columns(given, role, index)
+    if len(names) != 1:
+        raise InputError(f"{role} must be one column, and has {len(names)}.")
+    return names[0], values[:, 0]
+
+
+def _in_order_of(index: pd.Index, given: Any, role: str) -> Any:
+    if given.index.equals(index):
+        return given
+    if not (index.is_unique and given.index.is_unique and index.isin(given.index).any()):
+        raise InputError(
+            f"The row labels of {role} do not match those of y. Give both the same index, or "
+            "pass arrays to match rows by position."
+        )
+    return given.reindex(index)
+
+
+def _numbers(values: np.ndarray, name: str) -> Array:
+    column = pd.Series(values).astype(object)
+    numbers = pd.to_numeric(column, errors="coerce")
+    wrong = column[numbers.isna() & column.notna()]
+    if len(wrong) or numbers.dtype.kind == "c":
+        raise InputError(
+            f"The column {name!r} holds {str([*wrong, *column][0])!r}, which is no real number. "
+            "Correct it, or leave the column out."
+        )
+    return numbers.to_numpy(float, na_value=np.nan)
+
+
+def _without_constant(names: tuple[str, ...], x: Array) -> tuple[tuple[str, ...], Array]:
+    """A caller who added the ones already, as statsmodels requires, gets them once."""
+    at = names.index(CONSTANT)
+    if (x[~np.isnan(x[:, at]), at] != 1).any():
+        raise InputError(f"The column {CONSTANT!r} has the intercept's name. Rename it.")
+    return names[:at] + names[at + 1 :], np.delete(x, at, axis=1)
+
+
+def _weighted_rows(weights: Array | None, index: pd.Index) -> Mask | bool:
+    if weights is None:
+        return True
+    complete_rows(weights[:, None], ("weights",), index)
+    if (weights < 0).any():
+        raise InputError(f"The weight of row {row_label(index[weights < 0][0])} is negative.")
+    return weights > 0
+
+
+def _too_few(y_name: str, rows: int, needed: int, cause: str = "") -> str:
+    return (
+        f"Too few rows to fit {y_name!r}: {rows} complete, and it takes at least {needed}.{cause} "
+        "Use more rows or fewer columns."
+    )
