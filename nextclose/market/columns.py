@@ -10,16 +10,16 @@ _NAMES = {
     "symbol": """symbol ticker symbols tickers tickersymbol stocksymbol tckrsymb simbolo symbole
         tic tscode code instrument stock security asset pair name stockname company walor index""",
     "date": """date tradedate tradingdate tradingday traddt pricedate observationdate datetime
-        timestamp datum fecha data tarih tanggal ngay дата 日付 日付け 日期 날짜 일자 dt day opentime
-        localtime gmttime time period month""",
+        timestamp datum fecha data tarih tanggal ngay дата 日付 日付け 日期 날짜 일자 dt day
+        opentime localtime gmttime time period month""",
     "open": """open openprice openingprice opening opnpric pxopen eroffnung eroffn erster apertura
-        abertura ouverture ouv otwarcie acılıs oppen pembukaan откр открытие 始値 开盘 開市 시가""",
+        abertura ouverture ouv otwarcie acilis oppen pembukaan откр открытие 始値 开盘 開市 시가""",
     "high": """high highprice hghpric pxhigh hoch hochst maximo maxima massimo plushaut haut
         najwyzszy hoog hogst yuksek tertinggi макс максимум 高値 高 最高 고가 max maks""",
     "low": """low lowprice lwpric pxlow tief tiefst minimo minima plusbas bas najnizszy laag lagst
         dusuk terendah мин минимум 安値 低 最低 저가 min""",
     "close": """close closelast closeprice closingprice closing clspric pxlast schluss schlusskurs
-        cierre fechamento chiusura cloture zamkniecie slot slotkoers kapanıs закрытие 終値 收盘 收市
+        cierre fechamento chiusura cloture zamkniecie slot slotkoers kapanis закрытие 終値 收盘 收市
         종가 last lastprice zuletzt ultimo dernier ostatnio laatste senaste simdi terakhir цена
         price kurs cours precio preco prezzo settle ltp nav value""",
     "adj_close": """adjclose adjustedclose closeadj closeadjusted adjcloseprice adjustedcloseprice
@@ -39,7 +39,8 @@ _JOINTS = "_. -|:"
 
 def fold(text: str) -> str:
     """Without case, accents, spaces and punctuation."""
-    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if c.isalnum())
+    # By way of capitals, the Turkish dotless i becomes an i.
+    return "".join(c for c in unicodedata.normalize("NFKD", text.upper().casefold()) if c.isalnum())
 
 
 _MEANINGS = {

@@ -33,8 +33,9 @@ _CLOCK = (
     r" ?(?P<half>[ap]m)?)?"
     r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?| [a-z]{1,3}t)?"
 )
+_WORD = "[a-zà-ž]{3,}"
 _DATE = (
-    rf"^{_WEEKDAY}(?P<a>\d{{4}}|\d\d?|\pL{{3,10}}){_GAP}(?P<b>\d\d?|\pL{{3,10}}){_GAP}"
+    rf"^{_WEEKDAY}(?P<a>\d{{4}}|\d\d?|{_WORD}){_GAP}(?P<b>\d\d?|{_WORD}){_GAP}"
     rf"(?P<c>\d{{4}}|\d\d?)[.日일]?{_CLOCK}$"
 )
 _SPELL_OUT = (
@@ -66,7 +67,7 @@ class Stamps:
     @property
     def utc(self) -> Times:
         """A time without an offset is as written."""
-        return self.local - np.nan_to_num(self.offset).astype("timedelta64[s]")
+        return np.asarray(self.local - np.nan_to_num(self.offset).astype("timedelta64[s]"))
 
     @property
     def has_time(self) -> bool:
@@ -170,7 +171,7 @@ class _Parts:
             self.cells = pc.replace_substring_regex(self.cells, pattern, replacement)
         self.found = pc.extract_regex(self.cells, _DATE)
         self.year_first = self.has("a", r"\d{4}")
-        self.named_first, self.named_second = self.has("a", r"\pL"), self.has("b", r"\pL")
+        self.named_first, self.named_second = self.has("a", _WORD), self.has("b", _WORD)
         self.open = present(self.found) & ~(self.year_first | self.named_first | self.named_second)
 
     def has(self, part: str, pattern: str = ".") -> Mask:
@@ -225,7 +226,7 @@ class _Parts:
         hour, minute, second = (self.number(part) for part in ("hour", "minute", "second"))
         refuse((hour > 23) | (minute > 59) | (second > 60), "has no valid time of day.")
         hour = np.where(self.has("half"), hour % 12 + 12 * self.has("half", "p"), hour)
-        return (hour * 3600 + minute * 60 + np.minimum(second, 59)).astype("timedelta64[s]")
+        return np.asarray(hour * 3600 + minute * 60 + np.minimum(second, 59), "timedelta64[s]")
 
     def offset(self) -> Array:
         size = self.number("hours") * 3600 + self.number("minutes") * 60

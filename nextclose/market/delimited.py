@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import groupby, islice
 from pathlib import Path
@@ -35,6 +36,8 @@ def read_delimited(path: Path) -> Sheet:
         columns = _read_regular(path, separator, line(0) - 1, width)
     if columns is None:
         columns = to_columns(_checked_rows(path, separator, header), width)
+    if any("\n" in cell for cells in columns for cell in cells[-1:].to_pylist()):
+        deque(_records(path, separator, strict=True), 0)  # an open quote runs to the file's end
     return Sheet(header, columns, lambda row: f"line {line(row)}", separator)
 
 
@@ -65,10 +68,10 @@ def _find_separator(path: Path) -> str:
     return best if longest_run(best) else ","
 
 
-def _records(path: Path, separator: str) -> Iterator[tuple[int, Row]]:
+def _records(path: Path, separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
     """Each row, with the line on which it starts."""
     lines = (line.strip() + "\n" for line in _lines(path)) if separator == " " else _lines(path)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for row in reader:
@@ -104,7 +107,7 @@ def _read_regular(
 
 
 def _checked_rows(path: Path, separator: str, header: Header) -> Iterator[Row]:
-    """The rows of data. A note may be short, but numbers out of step would land in wrong columns."""
+    """The rows of data. A note may be short, but numbers must stay in their columns."""
     width = len(header.names)
     named = max((i + 1 for i, name in enumerate(header.names) if name), default=width)
     if named and field_of(header.names[named - 1]) == "volume":

@@ -8,7 +8,7 @@ from nextclose.market.limits import MAX_SYMBOL_LENGTH
 
 # Vendors' names, and the symbol that each gives.
 _VENDORS = (
-    (r"Download Data - [A-Z]+_[A-Z]*_(?:[A-Z ]*_)?(.+)", r"\1"),  # MarketWatch
+    (r"Download Data - .*_(.+)", r"\1"),  # MarketWatch
     (r"Quote-Equity-(.+?)(?:-[A-Z]{2,3})?-\d\d-\d\d-\d{4}.*", r"\1"),  # NSE
     (r"\d\d-\d\d-\d{4}-TO-\d\d-\d\d-\d{4}-?(.+?)-?(?:ALL|EQ)-?N", r"\1"),
     (r"([^_ ]+)_(us|uk|de|jp|hk|hu|f)_d", r"\1.\2"),  # Stooq
@@ -21,9 +21,10 @@ _VENDORS = (
     ),
     (r"(?:Dados|Datos) Hist\S+ (?:- |del? )?(.+)", r"\1"),  # Investing.com
 )
-_FILLER = frozenset(
-    """historical history historicaldata historicalprices data daily 1d d1 eod ohlc ohlcv adjusted
-    price prices stock stocks quote quotes download export table chart yahoo to all copy""".split()
+_FILLER = re.compile(
+    "historical(data|prices)?|history|data|daily|1d|d1|eod|ohlcv?|adjusted|prices?|stocks?|quotes?"
+    "|download|export|table|chart|yahoo|to|copy|-*",
+    re.IGNORECASE,
 )
 _COPY = re.compile(r" ?\(\d+\)$")  # what a browser adds to a second download
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{8,}")
@@ -41,15 +42,15 @@ def symbol_from_name(file: Path) -> str:
     if value and field_of(key) == "symbol":  # a partitioned Parquet folder
         return value
     name = _COPY.sub("", file.stem.strip())
-    if looks_like_ticker(name) and not name.endswith("1440") and "-TO-" not in name:
-        return name if name.lower() not in _FILLER else file.stem
     for pattern, symbol in _VENDORS:
         found = re.fullmatch(pattern, name, re.IGNORECASE)
-        if found and found[1].lower() not in _FILLER:
+        if found and not _FILLER.fullmatch(found[1]):
             return found.expand(symbol).upper()[:MAX_SYMBOL_LENGTH]
-    words = [w for w in re.split(r"[_ ,]+", _DATE.sub(" ", name)) if w.strip("-")]
-    words = [word for word in words if word.lower() not in _FILLER]
-    if len(words) == 1 and not (words[0].isdigit() and len(words[0]) < 4):
-        if looks_like_ticker(words[0]) or _LOWER_TICKER.fullmatch(words[0]):
-            return words[0].upper()
+    if looks_like_ticker(name):
+        return name
+    words = [w for w in re.split("[_ ,]+", _DATE.sub(" ", name)) if not _FILLER.fullmatch(w)]
+    word = words[0].strip("-") if len(words) == 1 else ""
+    numbers_a_file = word.isdigit() and len(word) < 4
+    if (looks_like_ticker(word) or _LOWER_TICKER.fullmatch(word)) and not numbers_a_file:
+        return word.upper()
     return file.stem.strip()[:MAX_SYMBOL_LENGTH]

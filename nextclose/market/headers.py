@@ -49,40 +49,38 @@ def find_header(head: Sequence[Row]) -> Header:
     rows = [[cell.strip() for cell in row] for row in head]
     kinds = shapes(rows)
     counts = Counter(kind for kind in kinds if has_values(kind))
-    usual = max(counts, key=lambda kind: counts[kind] * len(kind.replace(" ", "")), default="")
-    first = kinds.index(usual) if usual else min(1 + _leading_blanks(rows), len(rows))
-    blocks = list(accumulate(not any(row) for row in rows))
-    candidates = [
-        i
-        for i in range(first)
-        if "w" in kinds[i]
-        and "d" not in kinds[i]
-        and 2 * sum(map(bool, rows[i])) >= len(usual.replace(" ", ""))
-    ]
-    if not candidates:
-        start = next((i for i, kind in enumerate(kinds) if kind.startswith(usual[:1])), first)
-        start = next((i for i in range(start, first) if has_values(kinds[i])), first)
+    usual = max(counts, key=lambda kind: counts[kind] * len(re.findall("[dn]", kind)), default="")
+    first = kinds.index(usual) if usual else len(rows)
+    blanks_above = list(accumulate(not any(row) for row in rows))
+    merits = {i: merit for i in range(first) if (merit := _merit(rows[i], kinds[i], usual))}
+    if not merits:
         width = len(rows[first]) if usual else 0
-        return Header([""] * width, [""] * width, start)
-    at = max(candidates, key=lambda i: (*_merit(rows[i], kinds[i]), blocks[i], -i))
-    at = rows.index(rows[at])
-    start = next((i for i in range(at + 1, first) if has_values(kinds[i])), first)
+        data = (i for i in range(first) if has_values(kinds[i]) and len(rows[i]) == width)
+        return Header([""] * width, [""] * width, next(data, first))
+    at = rows.index(rows[max(merits, key=lambda i: (*merits[i], blanks_above[i], -i))])
+    start = next((i for i in range(at + 1, first) if _is_data(kinds[i], usual)), first)
     below = [row for row in rows[at + 1 : start] if any(row)]
-    if len(below) > _LEVELS:
+    if len(below) > _LEVELS or not usual:
         start, below = at + 1, []
     return _join_levels(rows[at], rows[max(at - 1, 0) : at], below, start)
 
 
-def _leading_blanks(rows: Sequence[Row]) -> int:
-    return next((i for i, row in enumerate(rows) if any(row)), len(rows))
-
-
-def _merit(row: Row, shape: str) -> tuple[int, ...]:
+def _merit(row: Row, shape: str, usual: str) -> tuple[int, ...] | None:
+    """How much a row is like the header of rows of the usual shape. None for a title."""
     words = {cell for cell, kind in zip(row, shape, strict=False) if kind == "w"}
     fields = {field_of(word) for word in words} - {None}
     # A row of tickers may hold LOW and OPEN, but a row of fields is mostly fields.
     known = len(fields) if len(fields) > 1 and 4 * len(fields) >= len(words) else 0
-    return known, sum(map(bool, row)), len(words), len(fields)
+    filled = sum(map(bool, row))
+    if not words or "d" in shape or (not known and 2 * filled < len(usual.replace(" ", ""))):
+        return None
+    return known, len(words), not has_values(shape), filled, len(fields)
+
+
+def _is_data(shape: str, usual: str) -> bool:
+    """Whether a row has values, or else has words only where the usual row has."""
+    under_words = {other for kind, other in zip(shape, usual, strict=False) if kind == "w"}
+    return has_values(shape) or under_words == {"w"}
 
 
 def _join_levels(written: Row, above: list[Row], below: list[Row], start: int) -> Header:

@@ -62,7 +62,7 @@ def read_prices(
     """The daily bars in a file or folder, as a long frame without the rows that have no close.
 
     `symbol` names the one symbol of a file. `columns` maps our names to the file's headers.
-    `dates` ("day-first" or "month-first") and `decimal` ("." or ",") settle what a file leaves open.
+    `dates` ("day-first" or "month-first") and `decimal` ("." or ",") settle an ambiguous file.
     """
     files = price_files(path)
     if symbol is not None and len(files) > 1:
@@ -187,7 +187,10 @@ def _without_events(table: Table, layout: Layout) -> tuple[Table, list[tuple[Day
 def _refuse_undated_closes(undated: Table, layout: Layout) -> None:
     closes = [undated.numbers(fields["close"]) for fields in layout.groups.values()]
     with undated.blaming(layout.date):
-        refuse(~np.isnan(closes).all(axis=0), "is no date, yet the row has a close. Add its date.")
+        refuse(
+            np.isfinite(closes).sum(axis=0) > 0,
+            "is no date, yet the row has a close. Add its date.",
+        )
 
 
 def _is_symbol(text: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from nextclose.arrays import Array, Days, Mask
 from nextclose.errors import InputError, suggestion
-from nextclose.market.cells import CellError, filled, is_text
+from nextclose.market.cells import CellError, filled, is_text, matches
 from nextclose.market.columns import fold, named
 from nextclose.market.dates import (
     ORDERS,
@@ -144,30 +145,17 @@ class Table:
 
     @cached_property
     def date_column(self) -> str | None:
-        """The column that is named like a date and holds dates, else the first that holds some."""
-        columns = self.sheet.columns
-        by_name = named("date", self.names)
-        for i in by_name:
-            with suppress(CellError):
-                if fold(self.names[i]) == "date" or len(
-                    parse_dates(_sample(columns[i], 1), ORDERS[0]).local
-                ):
-                    return self.names[i]
-        return next(
-            (
-                self.names[i]
-                for i in (*by_name, *range(len(columns))[:20])
-                if _holds_dates(columns[i])
-            ),
-            None,
-        )
+        """The column that is named like a date and starts with one, else the first of dates."""
+        columns, by_name = self.sheet.columns, named("date", self.names)
+        sure = (i for i in by_name if fold(self.names[i]) == "date" or _starts_dated(columns[i]))
+        others = (i for i in (*by_name, *range(len(columns))[:20]) if _holds_dates(columns[i]))
+        return next((self.names[i] for i in chain(sure, others)), None)
 
     @cached_property
     def symbol_column(self) -> str | None:
-        for i in named("symbol", self.names):
-            name = self.names[i]
-            counts_rows = fold(name) == "index" and self.is_numeric(name)
-            if name != self.date_column and not counts_rows and not self._holds_fractions(name):
+        """The column that is named like a symbol and holds neither prices nor row numbers."""
+        for name in (self.names[i] for i in named("symbol", self.names)):
+            if name != self.date_column and not (self.is_numeric(name) and self._measures(name)):
                 return name
         return None
 
@@ -194,12 +182,10 @@ class Table:
                     value = repr(str(self.cells(name)[error.row].as_py() or "").strip()[:70])
             raise InputError(f"{where}, column {name!r}: {value} {error}") from None
 
-    def _holds_fractions(self, name: str) -> bool:
-        """A column of prices may be called STOCK or Asset. A numeric symbol is a whole number."""
-        return (
-            self.is_numeric(name)
-            and not pc.all(pc.utf8_is_digit(self.strings(name).slice(0, _SAMPLE))).as_py()
-        )
+    def _measures(self, name: str) -> bool:
+        """A symbol may be a whole number, as in Tokyo."""
+        fractions = matches(self.strings(name).slice(0, _SAMPLE), r"\d([.,]|e-)\d")
+        return fold(name) == "index" or bool(fractions.any())
 
     @cached_property
     def _positions(self) -> dict[str, int | None]:
@@ -297,6 +283,13 @@ def _sample(cells: pa.ChunkedArray, count: int = _SAMPLE) -> pa.ChunkedArray:
 def _holds_numbers(cells: pa.ChunkedArray) -> bool:
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
     return any(kind(cells.type) for kind in kinds)
+
+
+def _starts_dated(cells: pa.ChunkedArray) -> bool:
+    try:
+        return len(parse_dates(_sample(cells, 1), ORDERS[0]).local) > 0
+    except CellError:
+        return False
 
 
 def _holds_dates(cells: pa.ChunkedArray) -> bool:
