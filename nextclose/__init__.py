@@ -9,15 +9,27 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nextclose.analysis.linear import ols as ols
     from nextclose.analysis.linear import stepwise as stepwise
+    from nextclose.analysis.seasons import seasonality as seasonality
     from nextclose.errors import InputError as InputError
     from nextclose.errors import NextcloseError as NextcloseError
+    from nextclose.features.outside import Series as Series
+    from nextclose.forecasting.memory import backtest as backtest
+    from nextclose.forecasting.memory import evidence as evidence
+    from nextclose.forecasting.memory import forecast as forecast
+    from nextclose.forecasting.settings import Settings as Settings
     from nextclose.market.prices import read_prices as read_prices
 
 _HOMES = {
+    "Series": "features.outside",
+    "Settings": "forecasting.settings",
+    "backtest": "forecasting.memory",
+    "evidence": "forecasting.memory",
+    "forecast": "forecasting.memory",
     "InputError": "errors",
     "NextcloseError": "errors",
     "read_prices": "market.prices",
     "ols": "analysis.linear",
+    "seasonality": "analysis.seasons",
     "stepwise": "analysis.linear",
 }
 

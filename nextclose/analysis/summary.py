@@ -1,10 +1,19 @@
 """The layout of a regression's summary."""
 
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nextclose.analysis import readings
-from nextclose.analysis.document import Grid, Note, Section, counted, listed, number, pvalue
+from nextclose.analysis.document import (
+    Grid,
+    Note,
+    Section,
+    Summary,
+    counted,
+    listed,
+    number,
+    pvalue,
+)
 
 if TYPE_CHECKING:
     from nextclose.analysis.result import Regression, Search
@@ -27,6 +36,16 @@ def regression_sections(result: "Regression") -> list[Section]:
     if len(result.x_names) > 1:
         sections.append(_confounding(result))
     return sections
+
+
+def prediction_summary(y_name: str, prediction: dict[str, Any]) -> Summary:
+    """Of a row of `predict_intervals`, with the regressors' values under "at"."""
+    rows = [["", y_name, "95% from", "to"]]
+    for title, kind in (("On average", "mean"), ("One new value", "obs")):
+        keys = ("mean", f"{kind}_ci_lower", f"{kind}_ci_upper")
+        rows.append([title, *(number(prediction[key], "#.6g") for key in keys)])
+    point = ", ".join(f"{name} = {value:g}" for name, value in prediction["at"].items())
+    return Summary.of([Section(f"Prediction at {point or 'any point'}", [Grid(rows, "lrrr")])])
 
 
 def _heading(result: "Regression") -> Section:

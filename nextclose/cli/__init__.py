@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from nextclose.cli import analysis
 from nextclose.errors import NextcloseError
 
 
@@ -28,3 +29,7 @@ def main() -> None:
 
     Exit status: 0 done, 1 failed, 2 bad usage or input, 3 done for some symbols only.
     """
+
+
+main.add_command(analysis.regress)
+main.add_command(analysis.seasonality)

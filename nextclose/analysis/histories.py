@@ -1,0 +1,109 @@
+"""Symbols' prices and returns, ready to compare."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nextclose.arrays import Array, Days
+from nextclose.errors import InputError, suggestion
+from nextclose.market.bars import Bars
+from nextclose.market.calendars import get_calendar
+from nextclose.market.checks import check_bars
+from nextclose.market.exchanges import choose_calendars
+from nextclose.market.prices import price_files, read_chunks
+from nextclose.market.returns import log_returns
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """One symbol. A return is a log return with dividends, and NaN where none can be told."""
+
+    symbol: str
+    days: Days
+    close: Array
+    returns: Array
+
+    def returns_between(self, days: Days) -> Array:
+        """From each of these days of its own to the next."""
+        at = np.searchsorted(self.days, days)
+        if len(at) < 2:
+            return np.empty(0)
+        return np.add.reduceat(self.returns[: at[-1] + 1], at[:-1] + 1)
+
+
+@dataclass(frozen=True)
+class Market:
+    """Symbols, and the way to their checked bars. `place` completes "is not in"."""
+
+    place: str
+    symbols: Sequence[str]
+    read: Callable[[Sequence[str]], Bars]
+
+    @classmethod
+    def of_received(cls, bars: Bars, place: str) -> "Market":
+        return cls(place, bars.symbols, lambda symbols: _checked(bars.select(symbols)))
+
+    @classmethod
+    def of_files(cls, path: str | Path, **options: Any) -> "Market":
+        """`options` are those of `read_prices`."""
+        chunks = [chunk for file in price_files(path) for chunk in read_chunks(file, **options)]
+        return cls.of_received(chunks[0] if len(chunks) == 1 else Bars.concat(chunks), str(path))
+
+    def find(self, name: str) -> str:
+        for spelling in (name, name.upper()):
+            if spelling in self.symbols:
+                return spelling
+        hint = suggestion(name.upper(), self.symbols) if self.symbols else "It has no symbols."
+        raise InputError(f"{name!r} is not in {self.place}. {hint}")
+
+    def histories(self, symbols: Sequence[str]) -> list[History]:
+        bars = self.read(symbols)
+        returns, spans = log_returns(bars), map(bars.rows_of, symbols)
+        return [
+            History(symbol, bars.date[rows], bars.close[rows], returns[rows])
+            for symbol, rows in zip(symbols, spans, strict=True)
+        ]
+
+    def history(self, name: str | None) -> History:
+        """Without a name, that of the only symbol."""
+        if name is None and len(self.symbols) != 1:
+            raise InputError(
+                f"{self.place} has {len(self.symbols)} symbols. Name one with --symbol."
+            )
+        return self.histories([self.symbols[0] if name is None else self.find(name)])[0]
+
+
+def side_by_side(histories: Sequence[History], returns: bool) -> pd.DataFrame:
+    """A column for each symbol, over the time that all share, with a gap where one lacks a day.
+
+    Returns run from one common day to the next, so that those in a row span the same days.
+    """
+    days, holders = np.unique(np.concatenate([one.days for one in histories]), return_counts=True)
+    common = np.flatnonzero(holders == len(histories))
+    if len(common) < 2:
+        shortest = min(histories, key=lambda one: len(one.days))
+        raise InputError(
+            f"The symbols have {len(common)} days in common; {shortest.symbol} has the fewest "
+            f"bars, {len(shortest.days)}. Choose symbols that traded at the same time."
+        )
+    values, shared = np.full((len(histories), len(days)), np.nan), days[common]
+    for column, one in zip(values, histories, strict=True):
+        column[np.searchsorted(days, one.days)] = one.returns if returns else one.close
+        if returns:
+            column[common[1:]] = one.returns_between(shared)
+    span = slice(common[0] + returns, common[-1] + 1)
+    index = pd.DatetimeIndex(days[span].astype("datetime64[s]"))
+    return pd.DataFrame(values.T[span], index, [one.symbol for one in histories])
+
+
+def _checked(received: Bars) -> Bars:
+    """As an ingest would store them."""
+    groups: dict[str, list[str]] = {}
+    for symbol, choice in choose_calendars(received).items():
+        groups.setdefault(choice.code, []).append(symbol)
+    parts = [check_bars(received.select(s), get_calendar(code)).bars for code, s in groups.items()]
+    return parts[0] if len(parts) == 1 else Bars.concat(parts).select(received.symbols)

@@ -1,0 +1,144 @@
+"""Where the columns of a regression come from: a table file, or symbols."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from nextclose.analysis.columns import complete_rows, row_label
+from nextclose.analysis.document import listed
+from nextclose.analysis.histories import Market, side_by_side
+from nextclose.analysis.result import Wording
+from nextclose.errors import InputError
+from nextclose.market.tables import Table, read_table
+
+EVERY = "*"
+
+_ON_RETURNS = "Next, run the same fit with --on returns."
+_BATCH = 256  # symbols that are in memory together
+
+Frames = Iterator[tuple[str, Callable[[], pd.DataFrame]]]
+
+
+class Source(Protocol):
+    def names(self) -> Sequence[str]:
+        """Every column that can be fitted."""
+
+    def find(self, typed: str) -> list[str]:
+        """The columns that a name, or a list with commas, stands for."""
+
+    def frames(self, targets: Sequence[str], regressors: Sequence[str]) -> Frames:
+        """For each target, a call that gives it and the regressors, oldest row first."""
+
+    def wording(self, every: bool) -> Wording:
+        """`every` says that no regressors were named."""
+
+
+@dataclass(frozen=True)
+class SymbolSource:
+    market: Market
+    returns: bool
+
+    def names(self) -> Sequence[str]:
+        return self.market.symbols
+
+    def find(self, typed: str) -> list[str]:
+        return [self.market.find(name) for name in _split(typed)]
+
+    def frames(self, targets: Sequence[str], regressors: Sequence[str]) -> Frames:
+        shared = self.market.histories(regressors)
+        for first in range(0, len(targets), _BATCH):
+            for target in self.market.histories(targets[first : first + _BATCH]):
+                others = [one for one in shared if one.symbol != target.symbol]
+                yield target.symbol, partial(side_by_side, [target, *others], self.returns)
+
+    def wording(self, every: bool) -> Wording:
+        values = "daily log returns" if self.returns else "closing prices"
+        return Wording(values, on_returns=_ON_RETURNS)
+
+
+@dataclass(frozen=True)
+class TableSource:
+    table: Table
+    returns: bool
+    weights: str | None = None
+
+    def names(self) -> Sequence[str]:
+        table = self.table
+        return [n for n in table.names if n != table.date_column and table.is_numeric(n)]
+
+    def find(self, typed: str) -> list[str]:
+        whole = (
+            self.table.spelling(typed) if typed in self.table.names or "," not in typed else None
+        )
+        return [whole] if whole else [self.table.find(name) for name in _split(typed)]
+
+    def frames(self, targets: Sequence[str], regressors: Sequence[str]) -> Frames:
+        shared = {name: self.table.numbers(name) for name in regressors}
+        for target in targets:
+            yield target, partial(self._frame, target, shared)
+
+    def wording(self, every: bool) -> Wording:
+        known = {*self.names(), self.table.date_column} if every else set(self.table.names)
+        text = [name for name in self.table.names if name not in known]
+        notes = (f"Left out, as they hold no numbers: {listed(text)}.",) if text else ()
+        return Wording("log returns" if self.returns else "", on_returns=_ON_RETURNS, notes=notes)
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        """Dates if every row has one, else row numbers."""
+        if self.table.date_column:
+            times = pd.DatetimeIndex(self.table.times(self.table.date_column).local)
+            if not times.hasnans:
+                return times.normalize() if times.normalize().is_unique else times
+        return pd.RangeIndex(1, len(self.table) + 1)
+
+    def _frame(self, target: str, shared: dict[str, np.ndarray]) -> pd.DataFrame:
+        frame = pd.DataFrame({target: self.table.numbers(target), **shared}, self._index)
+        if self._index.is_unique:
+            frame = frame.sort_index()
+        return self._log_returns(frame) if self.returns else frame
+
+    def _log_returns(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """From one complete row to the next."""
+        if not frame.index.is_unique:
+            twice = row_label(frame.index[frame.index.duplicated()][0])
+            raise InputError(
+                f"{self.table.path}: {twice} has several rows, and returns need one for each date."
+            )
+        complete = complete_rows(frame.to_numpy(), tuple(frame.columns), frame.index)
+        prices = frame[complete].drop(columns=self.weights or [])
+        if (wrong := prices <= 0).any(axis=None):
+            name = wrong.any().idxmax()
+            raise InputError(
+                f"{self.table.path}: the column {name!r} is not positive in row "
+                f"{row_label(wrong[name].idxmax())}, so it is no price. Leave out --on returns."
+            )
+        frame[prices.columns] = (prices / prices.shift()).apply(np.log)
+        return frame.drop(index=prices.index[:1])
+
+
+def open_file(
+    path: Path, names: Sequence[str], *, on: str | None, dates: str | None, weights: str | None
+) -> Source:
+    """The file's columns as they are, or its symbols' returns if `names` are symbols in it."""
+    if not path.is_dir():
+        table = read_table(path, dates=dates)
+        if not _names_symbols(table, [name for typed in names for name in _split(typed)]):
+            return TableSource(table, on == "returns", weights and table.find(weights))
+    return SymbolSource(Market.of_files(path, dates=dates), on != "prices")
+
+
+def _names_symbols(table: Table, names: Sequence[str]) -> bool:
+    if not (table.symbol_column and table.date_column) or any(map(table.spelling, names)):
+        return False
+    symbols = {symbol.upper() for symbol in table.strings(table.symbol_column).unique().to_pylist()}
+    return any(name.upper() in symbols for name in names)
+
+
+def _split(typed: str) -> list[str]:
+    return [name.strip() for name in typed.split(",") if name.strip()]

@@ -1,0 +1,166 @@
+"""The work of `regress`: one target's regression, or a table of many."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nextclose.analysis.document import Grid, Note, Section, Summary, counted, listed, number
+from nextclose.analysis.linear import ols, stepwise
+from nextclose.analysis.result import Regression, Wording
+from nextclose.analysis.sources import EVERY, Source, TableSource
+from nextclose.errors import InputError
+
+_MOST_SHOWN = 6  # slopes in the overview of many fits
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `regress`. An entry of `y`, `x` or `keep` may list names with commas."""
+
+    y: Sequence[str]
+    x: Sequence[str] = ()
+    file: Path | None = None
+    on: str | None = None
+    start: date | None = None
+    end: date | None = None
+    dates: str | None = None
+    intercept: bool = True
+    weights: str | None = None
+    cov_type: str | None = None
+    maxlags: int | None = None
+    select: str | None = None
+    criterion: str | None = None
+    keep: Sequence[str] = ()
+    out: Path | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`table` has a row for each target and term. `only` is the fit, if one was asked for."""
+
+    table: pd.DataFrame
+    skipped: dict[str, str]
+    wording: Wording
+    only: Regression | None
+
+    def summary(self) -> Summary:
+        return self.only.summary() if self.only else Summary.of([_overview(self)])
+
+
+def run_study(request: Request, source: Source) -> Study:
+    """Of many targets, one that cannot be fitted is skipped, with the reason."""
+    targets, regressors, weights = _choose(request, source)
+    request = replace(request, keep=_find_all(source, request.keep), weights=weights)
+    wording = source.wording(every=not request.x)
+    records, skipped, result = [], {}, None
+    for target, read in source.frames(targets, [*regressors, *filter(None, [weights])]):
+        try:
+            others = [name for name in regressors if name != target]
+            result = replace(_fit(request, read(), target, others), wording=wording)
+            records += _records(result)
+        except InputError as error:
+            if len(targets) == 1:
+                raise
+            skipped[target] = str(error)
+    if not records:
+        raise InputError(f"None of the {len(targets)} could be fitted. {skipped[targets[0]]}")
+    return Study(pd.DataFrame(records), skipped, wording, result if len(targets) == 1 else None)
+
+
+def _find_all(source: Source, typed: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(name for entry in typed for name in source.find(entry)))
+
+
+def _choose(request: Request, source: Source) -> tuple[list[str], list[str], str | None]:
+    """The targets, the regressors and the column of weights, as the source spells them."""
+    if (request.criterion or request.keep) and not request.select:
+        raise InputError("--criterion and --keep steer a selection. Add --select forward.")
+    if request.start and request.end and request.start > request.end:
+        raise InputError(f"--start {request.start} is after --end {request.end}.")
+    weights = source.weights if isinstance(source, TableSource) else None
+    if request.weights and not weights:
+        raise InputError("--weights names a column of a table file, and these are symbols.")
+
+    def all_but(taken: list[str]) -> list[str]:
+        return [name for name in source.names() if name not in (*taken, weights)]
+
+    regressors = _find_all(source, request.x)
+    targets = all_but(regressors) if EVERY in request.y else _find_all(source, request.y)
+    regressors = regressors or all_but(targets)
+    if not targets or not regressors:
+        raise InputError(f"Nothing is left to use as --{'x' if targets else 'y'}. Name it.")
+    if len(targets) == 1 and targets[0] in regressors:
+        raise InputError(f"{targets[0]!r} is both --y and --x. Leave it out of --x.")
+    return targets, regressors, weights
+
+
+def _fit(request: Request, frame: pd.DataFrame, target: str, regressors: list[str]) -> Regression:
+    frame = _within(frame, request.start, request.end)
+    options: dict[str, Any] = {
+        "intercept": request.intercept,
+        "weights": frame[request.weights] if request.weights else None,
+        "cov_type": request.cov_type,
+        "maxlags": request.maxlags,
+    }
+    if not regressors:
+        raise InputError(f"{target!r} is the only regressor.")
+    if not request.select:
+        return ols(frame[target], frame[regressors], **options)
+    options |= {"direction": request.select, "keep": [n for n in request.keep if n != target]}
+    return stepwise(frame[target], frame[regressors], request.criterion or "aic", **options)
+
+
+def _within(frame: pd.DataFrame, start: date | None, end: date | None) -> pd.DataFrame:
+    if not (start or end):
+        return frame
+    if not isinstance(frame.index, pd.DatetimeIndex):
+        raise InputError("--start and --end need a column with a date in every row.")
+    days = frame.index.to_numpy().astype("datetime64[D]")
+    wanted = (days >= np.datetime64(start or date.min)) & (days <= np.datetime64(end or date.max))
+    if len(days) and not wanted.any():
+        raise InputError(
+            f"No rows are within --start and --end. The data run from {days.min()} to {days.max()}."
+        )
+    return frame.loc[wanted]
+
+
+def _records(result: Regression) -> list[dict[Any, Any]]:
+    start, end = (day and date.fromisoformat(day[:10]) for day in result.span or (None, None))
+    shared = {"start": start, "end": end, "dropped": result.dropped, "cov_type": result.cov_type}
+    shared |= {"selected": result.search is not None, "spurious": result.spurious}
+    shared = result.statistics() | shared
+    return [
+        {"y": result.y_name, "term": term} | figures | shared
+        for term, figures in result.coefficients.to_dict("index").items()
+    ]
+
+
+def _overview(study: Study) -> Section:
+    table = study.table
+    fits = table.drop_duplicates("y")
+    terms = list(table["term"].value_counts(sort=False).nlargest(_MOST_SHOWN).index)
+    cells = {
+        (y, term): number(value, "#.3g") + ("*" if p < 0.05 else " ")
+        for y, term, value, p in table[["y", "term", "params", "pvalues"]].to_numpy()
+    }
+    rows = [["", "Rows", *(f"{term} " for term in terms), "R²", "Durbin-Watson", ""]]
+    for fit in fits.to_dict("records"):
+        figures = [number(fit["rsquared"], ".3f"), number(fit["durbin_watson"], ".2f")]
+        slopes = (cells.get((fit["y"], term), "") for term in terms)
+        warning = "likely spurious" if fit["spurious"] else ""
+        rows.append([fit["y"], f"{fit['nobs']:,}", *slopes, *figures, warning])
+    hidden = [term for term in table["term"].unique() if term not in terms]
+    notes = [
+        (True, "* p < 0.05. By chance alone, one true zero in 20 gets a star."),
+        (fits["selected"].any(), "The p-values are optimistic: the same rows chose the columns."),
+        (fits["spurious"].any(), f"Some fits are likely spurious. {study.wording.on_returns}"),
+        (hidden, f"Not shown here, but in --out and --json: {listed(hidden)}."),
+    ]
+    words = [*(note for applies, note in notes if applies), *study.wording.notes]
+    title = " of ".join(filter(None, [counted(len(fits), "regression"), study.wording.values]))
+    return Section(title, [Grid(rows, "l" + "r" * (len(terms) + 3) + "l"), *map(Note, words)])

@@ -1,0 +1,177 @@
+"""`regress` and `seasonality`. Neither starts Prefect."""
+
+import sys
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nextclose.cli import options
+from nextclose.cli.output import print_json, say
+from nextclose.errors import InputError
+
+if TYPE_CHECKING:
+    from nextclose.analysis.document import Summary
+    from nextclose.analysis.result import Regression
+
+_PATH = click.Path(path_type=Path)
+
+_model = options.together(
+    click.option(
+        "--y",
+        required=True,
+        multiple=True,
+        metavar="NAME",
+        help="What to explain. A list with commas, or '*' for all, fits each in turn.",
+    ),
+    click.option("--x", multiple=True, metavar="A,B", help="The regressors.  [default: the rest]"),
+    click.option(
+        "--on",
+        type=click.Choice(["returns", "prices"]),
+        help="[default: returns for symbols, and a file's columns as they are]",
+    ),
+    click.option("--intercept/--no-intercept", default=True, help="[default: an intercept]"),
+    click.option("--weights", metavar="COLUMN", help="Weigh the rows by this column of the file."),
+    click.option(
+        "--cov-type",
+        type=click.Choice(["nonrobust", "HC0", "HC1", "HC2", "HC3", "HAC"], case_sensitive=False),
+        help="Standard errors. HAC is Newey-West.  [default: nonrobust]",
+    ),
+    click.option("--maxlags", type=click.IntRange(0), metavar="N", help="Newey-West's lags."),
+)
+_selection = options.together(
+    click.option(
+        "--select",
+        type=click.Choice(["forward", "backward", "both", "exhaustive"]),
+        help="Choose among the regressors.",
+    ),
+    click.option(
+        "--criterion",
+        type=click.Choice(["aic", "bic", "adjr2"]),
+        help="What the choice goes by.  [default: aic]",
+    ),
+    click.option("--keep", multiple=True, metavar="A,B", help="Regressors that always stay."),
+)
+
+
+@click.command()
+@click.argument("file", required=False, type=_PATH)
+@_model
+@_selection
+@options.span
+@click.option(
+    "--at",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Predict, with intervals. Give it once for each regressor.",
+)
+@click.option("--out", type=_PATH, metavar="FILE.parquet", help="Write the table of coefficients.")
+@options.dates
+@options.project
+@options.as_json
+def regress(
+    at: tuple[str, ...], config: str | None, store: str | None, as_json: bool, **request: Any
+) -> None:
+    """Fit a regression, and test its assumptions.
+
+    The names are columns of FILE, symbols in it, or with no FILE stored symbols.
+
+    \b
+      nextclose regress --y AAPL --x JNJ,SPY --start 2019-01-01
+      nextclose regress sales.csv --y revenue --select forward
+      nextclose regress --y '*' --x SPY --out betas.parquet
+    """
+    from nextclose.analysis.study import Request
+    from nextclose.analysis.summary import prediction_summary
+    from nextclose.tasks.regress import fit_regressions
+
+    study = fit_regressions(Request(**request), config, store)
+    prediction = _predict(study.only, at) if at else None
+    if not as_json:
+        _show(study.summary())
+        if study.only and prediction:
+            click.echo()
+            _show(prediction_summary(study.only.y_name, prediction))
+    elif study.only:
+        print_json(study.only.to_dict() | ({"prediction": prediction} if prediction else {}))
+    else:
+        print_json(study.table.to_dict("records"))
+    for target, reason in study.skipped.items():
+        say(f"Skipped {target}: {reason}")
+    if request["out"]:
+        say(f"Wrote {request['out']}")
+    if study.skipped:
+        sys.exit(options.PARTIAL)
+
+
+@click.command()
+@click.argument("source", metavar="SYMBOL_OR_FILE")
+@options.span
+@click.option(
+    "--split",
+    "splits",
+    type=int,
+    multiple=True,
+    metavar="YEAR",
+    help="Start an era in this year. May be repeated.  [default: the middle year]",
+)
+@click.option("--symbol", metavar="NAME", help="Which symbol, of a file that has several.")
+@options.dates
+@options.project
+@options.as_json
+def seasonality(
+    source: str,
+    start: date | None,
+    end: date | None,
+    splits: tuple[int, ...],
+    symbol: str | None,
+    dates: str | None,
+    config: str | None,
+    store: str | None,
+    as_json: bool,
+) -> None:
+    """Compare returns by weekday and by month.
+
+    Tests the weekend and September effects, over all the years and in each era.
+    """
+    from nextclose.analysis.histories import Market
+    from nextclose.analysis.seasons import find_seasons
+    from nextclose.config import load_config
+    from nextclose.market.tables import EXTENSIONS
+    from nextclose.tasks.regress import stored_market
+
+    path = Path(source).expanduser()
+    if path.is_file() or path.suffix.lower() in EXTENSIONS or (symbol and path.is_dir()):
+        settings = load_config(config, store)
+        market = Market.of_files(path, dates=dates or settings.dates, columns=settings.columns)
+        history = market.history(symbol)
+    else:
+        history = stored_market(config, store).history(source)
+    result = find_seasons(history, start, end, splits)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        _show(result.summary())
+
+
+def _predict(fit: "Regression | None", at: tuple[str, ...]) -> dict[str, Any]:
+    if fit is None:
+        raise InputError("--at predicts from one regression. Give one --y.")
+    given = {}
+    for entry in at:
+        name, _, value = entry.rpartition("=")
+        try:
+            given[name.strip().casefold()] = float(value)
+        except ValueError:
+            raise InputError(f"--at {entry!r} has no number. Write it as SPY=0.01.") from None
+    if missing := [name for name in fit.x_names if name.casefold() not in given]:
+        raise InputError(f"A prediction needs every regressor. Add --at {missing[0]}=VALUE.")
+    point = {name: given[name.casefold()] for name in fit.x_names}
+    return {"at": point, **dict(fit.predict_intervals(point).iloc[0])}
+
+
+def _show(summary: "Summary") -> None:
+    """Headings are the lines that are not indented."""
+    for line in summary.splitlines():
+        click.secho(line, bold=not line.startswith(" ") or None)
