@@ -76,6 +76,11 @@ class Bars:
         rows = np.flatnonzero(keep)
         return self._take(self.symbols, np.searchsorted(rows, self.starts), rows)
 
+    def without(self, rows: Index) -> "Bars":
+        keep = np.ones(len(self), bool)
+        keep[rows] = False
+        return self.where(keep)
+
     def select(self, symbols: Sequence[str]) -> "Bars":
         """These symbols in this order; one that is absent has no rows. Neighbours are views."""
         spans = [self.rows_of(s) if s in self.position else slice(0, 0) for s in symbols]

@@ -10,7 +10,7 @@ import numpy as np
 
 from nextclose.arrays import Array, Days, Index
 from nextclose.market.bars import Bars
-from nextclose.market.jumps import is_round
+from nextclose.market.jumps import LARGE, is_round
 from nextclose.market.rows import is_price
 
 _SMALLEST = 2e-5  # above the wobble between two downloads, and below the smallest dividend
@@ -64,8 +64,14 @@ class Overlap:
         return self._shared[0]
 
     @property
-    def incoming_is_newer(self) -> bool:
+    def _incoming_is_newer(self) -> bool:
         return bool(self.incoming.date[-1] >= self.stored.date[-1])
+
+    @property
+    def incoming_leads(self) -> bool:
+        """Whether the incoming bars are on the basis of the newest bar of all."""
+        ends = (self.ratio(name).levels[-1:] for name in ("close", "adj_close"))
+        return self._incoming_is_newer or not any(end.any() for end in ends)
 
     def values(self, name: str) -> tuple[Array, Array]:
         _, old, new = self._shared
@@ -77,7 +83,7 @@ class Overlap:
     def differs(self, name: str) -> bool:
         """Whether a column is on another basis where the two versions would be joined."""
         levels = self.ratio(name).levels
-        if not levels.size or not (levels[0] or (levels[-1] and not self.incoming_is_newer)):
+        if not levels.size or not (levels[0] or (levels[-1] and not self._incoming_is_newer)):
             return False
         if len(levels) >= 3:
             return True
@@ -86,6 +92,9 @@ class Overlap:
         if name == "adj_close" and np.allclose(old, new, rtol=_SMALLEST, atol=0):
             return True
         return self._few_days_are_rescaled()
+
+    def is_rescaled(self) -> bool:
+        return self.differs("close") or self.differs("adj_close")
 
     def is_unrelated(self) -> bool:
         """Whether the prices neither agree nor move together."""
@@ -97,12 +106,10 @@ class Overlap:
         usual_move = np.abs(np.diff(old)).mean()
         if np.median(apart) < min(max(usual_move, 0.005), 0.03):
             return False
-        moving = (np.diff(old) != 0) | (np.diff(new) != 0)
-        if not moving.any():
-            return False
-        moves = np.maximum(np.abs(np.diff(old)), np.abs(np.diff(new)))[moving]
-        disagreements = np.abs(np.diff(new - old))[moving]
-        return bool(np.mean(disagreements > moves / 4) > 0.5)
+        moves = np.maximum(np.abs(np.diff(old)), np.abs(np.diff(new)))
+        telling = (moves > 0) & (moves < LARGE)  # a jump may be a fault that one version mends
+        disagree = np.abs(np.diff(new - old)) > moves / 4
+        return bool(2 * np.sum(telling & disagree) > np.sum(telling))
 
     def _few_days_are_rescaled(self) -> bool:
         if len(self.incoming) < 2 or self._mends_a_jump():
@@ -110,7 +117,7 @@ class Overlap:
         old, new = self.values("close")
         levels = np.log(new / old)
         if len(levels) > 1:
-            return bool(np.ptp(levels) < min(abs(levels[0]) / 20, 0.005))
+            return bool(np.ptp(levels) < min(abs(levels[0]) / 20, 0.001))
         old_open, new_open = self.values("open")
         open_agrees = (old_open != old) & np.isclose(new_open * old, old_open * new, 2e-4, 0)
         return bool(is_round(levels)[0] or open_agrees[0])

@@ -18,6 +18,7 @@ EVERY_DAY = "24/7"
 SETTLING_TIME = timedelta(minutes=30)
 
 _MARGIN = np.timedelta64(200, "D")  # longer than any closure, so a next trading day always exists
+_RULED_YEARS = 1880, 2100  # a mistyped year far outside would overflow the library's timestamps
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,12 @@ class Calendar:
 
     def on_or_before(self, days: Days) -> Days:
         schedule, at = self._locate(days)
-        return schedule.days[at]
+        return np.asarray(schedule.days[at])
 
     def after(self, days: Days) -> Days:
         """The first trading day after each day."""
         schedule, at = self._locate(days)
-        return schedule.days[at + 1]
+        return np.asarray(schedule.days[at + 1])
 
     def is_short(self, days: Days) -> Mask:
         """Whether the exchange closes early."""
@@ -101,7 +102,7 @@ class Calendar:
         return schedule, np.searchsorted(schedule.days, days, "right") - 1
 
     def _covering(self, days: Days) -> _Schedule:
-        first, last = (days.min() - _MARGIN).item().year, (days.max() + _MARGIN).item().year
+        first, last = _year(days.min() - _MARGIN), _year(days.max() + _MARGIN)
         with self._lock:
             held = self._schedule
             if held is None or first not in held.years or last not in held.years:
@@ -133,14 +134,18 @@ def get_calendar(code: str) -> Calendar:
     return Calendar(name) if name == code else get_calendar(name)
 
 
+def _year(day: np.datetime64) -> int:
+    return int(day.astype("datetime64[Y]").astype(int)) + 1970
+
+
 def _build(code: str, years: range) -> _Schedule:
     """Outside the years that the library knows for an exchange, every weekday trades."""
     from exchange_calendars.calendar_utils import global_calendar_dispatcher
 
     factory = global_calendar_dispatcher._calendar_factories[code]
-    first, last = date(years[0], 1, 1), date(years[-1], 12, 31)
+    first, last = np.clip([years[0], years[-1]], *_RULED_YEARS)
     lowest, highest = factory.bound_min(), factory.bound_max()
-    start, end = first, last
+    start, end = date(first, 1, 1), date(last, 12, 31)
     if lowest is not None:
         start, end = max(start, lowest.date()), max(end, lowest.date() + timedelta(days=30))
     if highest is not None:
@@ -151,8 +156,9 @@ def _build(code: str, years: range) -> _Schedule:
         hours.dt.tz_localize(None).to_numpy("datetime64[s]") - days
         for hours in (known.opens, known.closes)
     )
-    span = np.arange(*as_days(first, last + timedelta(days=1)))
-    unknown = span[((span < as_days(start)) | (span > as_days(end))) & np.is_busday(span)]
+    span = np.arange(*as_days(*(np.datetime64(y - 1970, "Y") for y in (years.start, years.stop))))
+    usual = np.is_busday(span) | (code == EVERY_DAY)
+    unknown = span[((span < as_days(start)) | (span > as_days(end))) & usual]
     every = np.union1d(days, unknown)
     nearest = np.searchsorted(days, every).clip(max=len(days) - 1)
     short = np.isin(every, known.early_closes.to_numpy("datetime64[D]"))

@@ -10,7 +10,7 @@ import pyarrow as pa
 from nextclose.arrays import Array, Index, Mask
 from nextclose.market.bars import SCHEMA, VALUES, Bars
 from nextclose.market.calendars import Calendar
-from nextclose.market.jumps import LARGE, WINDOW, false_jumps, followers, log_ratio, moves
+from nextclose.market.jumps import LARGE, ROUNDING, WINDOW, false_jumps, followers, log_ratio
 from nextclose.market.rows import is_price, keys, repeats, superseded
 
 SET_ASIDE = "set aside"
@@ -22,9 +22,11 @@ _REACH = 20  # for how many bars after a false jump the old level is remembered
 # Rows older than this many kept bars have no effect on how a bar is treated.
 LOOKBACK = WINDOW + 2 * _REACH + 10
 
-_RANGE_SLACK = 1.002  # an open or close may pass the high or low by this much, as in rounding
+_NEAR_MISS = np.exp(0.002)  # a range that misses the open or close by less is widened
+_WIDEST = np.exp(2.9)  # the highest believable ratio of high to low, about 18
 _ADJUSTED_JUMP = 0.1  # by how much the adjusted close may move further than the close
 _NO_BAR = _EMPTY, _FILLER, _DUPLICATE = "empty row", "holiday filler", "duplicate date"
+_INVALID = {"adj_close": "broken adjusted close", "volume": "impossible volume"}
 
 
 @dataclass(frozen=True)
@@ -40,19 +42,20 @@ class CheckedBars:
     doubted: dict[str, tuple[date, str]]
 
 
+@np.errstate(all="ignore")  # received values may be anything
 def check_bars(received: Bars, calendar: Calendar) -> CheckedBars:
     """Set aside or repair bad bars. Sound bars come back as they are, uncopied."""
     review = _Review(received)
     _drop_non_bars(review, calendar)
     _blank_invalid_values(review)
     _settle_jumps(review)
-    _blank_impossible_ranges(review)
+    _mend_ranges(review)
     _blank_adjusted_jumps(review)
     return review.result()
 
 
 def as_received(bars: Bars, rejected: pa.Table) -> Bars:
-    """Undo `check_bars`. Symbols that only `rejected` holds come last."""
+    """Undo `check_bars`. `rejected` must keep the order of rows that share a symbol and date."""
     if not len(rejected):
         return bars
     originals = rejected.select(SCHEMA.names).cast(SCHEMA)
@@ -90,12 +93,10 @@ class _Review:
         reasons = [reason] * len(rows) if isinstance(reason, str) else reason
         for row, why in zip(self._as_received(rows), reasons, strict=True):
             self._findings[row] = why, SET_ASIDE
-        keep = np.ones(len(self.bars), bool)
-        keep[rows] = False
-        self._origin = np.flatnonzero(keep) if self._origin is None else self._origin[keep]
-        self.bars = self.bars.where(keep)
+        origin = np.arange(len(self.bars)) if self._origin is None else self._origin
+        self._origin, self.bars = np.delete(origin, rows), self.bars.without(rows)
 
-    def repair(self, rows: Index, reason: str, **values: float) -> None:
+    def repair(self, rows: Index, reason: str, **values: float | Array) -> None:
         if not rows.size:
             return
         for row in self._as_received(rows):
@@ -153,13 +154,12 @@ def _blank_invalid_values(review: _Review) -> None:
         review.repair(np.flatnonzero(invalid), reason, **{name: np.nan})
 
 
-_INVALID = {"adj_close": "broken adjusted close", "volume": "impossible volume"}
-
-
-def _outside_range(bars: Bars, prices: Array) -> Index:
-    rows = np.flatnonzero((prices > bars.high) | (prices < bars.low))
+def _is_outside(bars: Bars, prices: Array) -> Mask:
+    outside = (prices > bars.high) | (prices < bars.low)
+    rows = np.flatnonzero(outside)
     price = prices[rows]
-    return rows[(price > bars.high[rows] * _RANGE_SLACK) | (price * _RANGE_SLACK < bars.low[rows])]
+    outside[rows] = (price > bars.high[rows] * ROUNDING) | (price * ROUNDING < bars.low[rows])
+    return outside
 
 
 def _settle_jumps(review: _Review) -> None:
@@ -169,7 +169,7 @@ def _settle_jumps(review: _Review) -> None:
     So no decision rests on an earlier decision, and the checks' memory stays short.
     """
     bars = review.bars
-    reasons = false_jumps(bars, _outside_range(bars, bars.close))
+    reasons = false_jumps(bars, np.flatnonzero(_is_outside(bars, bars.close)))
     if not reasons:
         return
     jumps = np.array(list(reasons))
@@ -185,19 +185,33 @@ def _settle_jumps(review: _Review) -> None:
 
 def _is_back(bars: Bars, rows: Index, anchors: Index) -> Mask:
     """Whether each row is much nearer to its anchor than to the row before it."""
-    near = np.minimum(np.abs(log_ratio(bars.close, rows, rows - 1)) / 2, LARGE)
-    return np.asarray((np.abs(moves(bars, rows, anchors)) < near) & (rows - anchors <= _REACH))
+    near = np.minimum(0.45 * np.abs(log_ratio(bars.close, rows, rows - 1)), LARGE)
+    is_near = np.abs(log_ratio(bars.close, rows, anchors)) < near
+    return np.asarray(is_near & (rows - anchors <= _REACH))
 
 
-def _blank_impossible_ranges(review: _Review) -> None:
-    bars, no_range = review.bars, {"high": np.nan, "low": np.nan}
-    strays, opens = _outside_range(bars, bars.close), _outside_range(bars, bars.open)
-    inverted = np.flatnonzero(bars.high < bars.low)
-    review.repair(inverted, "high below low", **no_range)
-    review.repair(
-        np.setdiff1d(strays, inverted), "range without the close", open=np.nan, **no_range
-    )
-    review.repair(np.setdiff1d(opens, inverted), "open outside the day's range", open=np.nan)
+def _mend_ranges(review: _Review) -> None:
+    """Leave low <= open, close <= high wherever they are known."""
+    bars = review.bars
+    suspect = (bars.high < bars.low) | (bars.high > bars.low * _WIDEST)
+    rows = np.flatnonzero(suspect | _is_outside(bars, bars.close) | _is_outside(bars, bars.open))
+    if not rows.size:
+        return
+    first, high, low, close = bars.open[rows], bars.high[rows], bars.low[rows], bars.close[rows]
+    lost = (close > high * _NEAR_MISS) | (close * _NEAR_MISS < low)
+    bad_open = (first > high * _NEAR_MISS) | (first * _NEAR_MISS < low)
+    review.repair(rows[high < low], "high below low", high=np.nan, low=np.nan)
+    review.repair(rows[suspect[rows]], "impossibly wide range", high=np.nan, low=np.nan)
+    lost, bad_open = lost & ~suspect[rows], bad_open & ~suspect[rows]
+    review.repair(rows[lost], "range without the close", open=np.nan, high=np.nan, low=np.nan)
+    review.repair(rows[bad_open], "open outside the day's range", open=np.nan)
+    # Currencies' closes are sampled apart from their ranges, and often just miss them.
+    bars = review.bars
+    rows = rows[~lost & ~suspect[rows]]
+    first, close = bars.open[rows], bars.close[rows]
+    high = np.maximum(bars.high[rows], np.fmax(first, close))
+    low = np.minimum(bars.low[rows], np.fmin(first, close))
+    review.repair(rows, "range a little too narrow", high=high, low=low)
 
 
 def _blank_adjusted_jumps(review: _Review) -> None:

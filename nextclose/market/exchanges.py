@@ -1,8 +1,8 @@
 """Choose each symbol's calendar: from what is stated, from its spelling, or from its dates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ __all__ = ["CalendarChoice", "calendar_of_exchange", "choose_calendars"]
 
 _RECENT = 500  # rows that are compared with a calendar
 _TELLING = 4  # holidays, all kept, that mark a calendar out from the rest
-_MARGIN = 2  # the misfit that an exchange must save to displace New York or plain weekdays
+_YEAR = 240  # trading days, at the least
 _REMEDY = "If that is wrong, pass --calendar or name it under `calendars` in the settings."
 
 
@@ -39,9 +39,11 @@ def choose_calendars(
     for symbol, dates in zip(bars.symbols, _recent_dates(bars), strict=True):
         implied, currency = market_of_symbol(symbol)
         if own := (stated or {}).get(symbol):
-            choices[symbol] = CalendarChoice(get_calendar(own).code, "stated", None, currency)
+            choices[symbol] = _as_told(symbol, dates, CalendarChoice(own, "stated", None, currency))
         elif default:
-            choices[symbol] = CalendarChoice(get_calendar(default).code, "default", None, currency)
+            choices[symbol] = _as_told(
+                symbol, dates, CalendarChoice(default, "default", None, currency)
+            )
         elif implied:
             choices[symbol] = _from_suffix(symbol, dates, implied, currency)
         else:
@@ -64,25 +66,32 @@ class _Fit(NamedTuple):
     def is_convincing(self) -> bool:
         return self.holidays >= _TELLING and self.strays <= self.holidays / 8
 
+    @property
+    def is_contradicted(self) -> bool:
+        return self.strays >= max(3, self.holidays / 4)
+
 
 @dataclass(frozen=True)
 class _Dates:
-    """One symbol's recent days. An idle day has a row without trading, which fits any calendar."""
+    """One symbol's recent days: those with a row, and those of them that show trading."""
 
+    listed: Days
     traded: Days
-    idle: Days
 
-    @cached_property
-    def weekdays(self) -> int:
-        return int(np.busday_count(self.traded[0], self.traded[-1] + 1))
+    @property
+    def is_long(self) -> bool:
+        return len(self.traded) >= _YEAR
 
     def fit(self, code: str) -> _Fit:
         if not self.traded.size:
             return _Fit(code, 0, 0, 0)
-        days = get_calendar(code).trading_days(self.traded[0], self.traded[-1])
+        first, last = self.traded[0], self.traded[-1]
+        days = get_calendar(code).trading_days(first, last)
         kept = _count_among(self.traded, days)
-        missing = len(days) - kept - _count_among(self.idle, days)
-        return _Fit(code, len(self.traded) - kept, missing, self.weekdays - len(days))
+        # In a short span an idle row may as well be a thin day as filler, so it fits either way.
+        present = kept if self.is_long else _count_among(self.listed, days)
+        holidays = int(np.busday_count(first, last + 1)) - len(days)
+        return _Fit(code, len(self.traded) - kept, len(days) - present, holidays)
 
     def trades_at_weekends(self) -> bool:
         """On both days: currencies have a short bar on Sundays at some brokers."""
@@ -104,14 +113,14 @@ def _count_among(some: Days, days: Days) -> int:
 def _recent_dates(bars: Bars) -> list[_Dates]:
     priced = bars.where(is_price(bars.close))
     keep = np.zeros(len(priced), bool)
-    for start, stop in zip(priced.starts[:-1], priced.starts[1:], strict=True):
+    for start, stop in pairwise(priced.starts):
         keep[max(start, stop - _RECENT) : stop] = True
-    keep[superseded(priced)] = False
     recent = priced.where(keep)
-    idle = np.zeros(len(recent), bool)
-    idle[repeats(recent)] = True
-    spans = map(recent.rows_of, recent.symbols)
-    return [_Dates(recent.date[rows][~idle[rows]], recent.date[rows][idle[rows]]) for rows in spans]
+    recent = recent.without(superseded(recent))
+    traded = recent.without(repeats(recent))
+    return [
+        _Dates(recent.date[recent.rows_of(s)], traded.date[traded.rows_of(s)]) for s in bars.symbols
+    ]
 
 
 def _best_fit(dates: _Dates) -> _Fit:
@@ -122,14 +131,26 @@ def _best_fit(dates: _Dates) -> _Fit:
     if dates.trades_at_weekends():
         return dates.fit(EVERY_DAY)
     best = min(new_york, dates.fit(WEEKDAYS), key=lambda fit: fit.misfit)
-    to_beat = best.misfit - _MARGIN + 1
+    if best.misfit < len(dates.traded) / 100:  # every exchange has more holidays than that
+        return best
+    # Over a short span some exchange's holidays will fall on missing days by chance.
+    allowed = best.misfit - max(2, 0 if dates.is_long else best.misfit // 2)
     for code in EXCHANGES:
-        if to_beat <= 0:
+        if allowed < 0:
             break
         fit = dates.fit(code)
-        if fit.misfit < to_beat:
-            best, to_beat = fit, fit.misfit
+        if fit.misfit <= allowed and not fit.is_contradicted:
+            best, allowed = fit, fit.misfit - 1
     return best
+
+
+def _as_told(symbol: str, dates: _Dates, choice: CalendarChoice) -> CalendarChoice:
+    fit = dates.fit(get_calendar(choice.code).code)
+    note = (
+        f"{symbol} traded on {fit.strays} recent days on which its calendar, {fit.code}, is shut. "
+        "Those bars are kept, but its forecasts may be for the wrong day."
+    )
+    return replace(choice, code=fit.code, note=note if fit.is_contradicted else None)
 
 
 def _from_dates(symbol: str, dates: _Dates) -> CalendarChoice:
@@ -149,7 +170,7 @@ def _from_suffix(symbol: str, dates: _Dates, code: str, currency: str | None) ->
     """The dates overrule a suffix that they plainly contradict: the next bar will follow them."""
     if code not in (WEEKDAYS, EVERY_DAY):
         fit = dates.fit(code)
-        if fit.strays >= max(3, fit.holidays / 4):
+        if fit.is_contradicted:
             best = _best_fit(dates)
             if best.misfit < fit.misfit / 2:
                 note = (

@@ -1,10 +1,10 @@
 """Tell a false jump in price from a real one, on the evidence that the day itself has.
 
-Every move is a log ratio, and every rule is free of the units of price and volume.
+Every move is a log ratio, and every rule is free of the units of price and volume. No threshold
+is the log of a round ratio, so rounding never decides a case.
 """
 
 from dataclasses import dataclass
-from math import log
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from nextclose.arrays import Array, Index, Mask
 from nextclose.market.bars import Bars
 
 WINDOW = 40  # bars that show a symbol's usual move and volume
-LARGE = log(1.4)  # a smaller move is real, unless a listed split or the day's range denies it
+LARGE = 1 / 3  # a smaller move is real, unless a listed split or the day's range denies it
+ROUNDING = 1 + 1e-6  # prices within this ratio are equal
 
 _SPLIT_RATIOS = np.log([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100, 1000])
 _SMALLEST_SPLIT = 0.15
+_DOUBLE, _TRIPLE, _QUADRUPLE, _TWENTYFOLD = 0.83, 1.03, 1.43, 2.95  # 2.3, 2.8, 4.2 and 19 times
 _STRAY = 0.03  # how far a close may lie outside its day's range and still be believed
 
 
@@ -81,8 +83,8 @@ def _false_closes(bars: Bars, rows: Index) -> Index:
         [bars.close[rows], bars.close[rows - 1], bars.low[rows], bars.high[rows]]
     )
     outside = np.abs(close - close.clip(low, high))
-    range_is_nearer = np.abs(before - before.clip(low, high)) < np.abs(close - before) / 2
-    return rows[(low <= high) & (outside > _STRAY) & range_is_nearer]
+    range_is_nearer = np.abs(before - before.clip(low, high)) < 0.45 * np.abs(close - before)
+    return np.asarray(rows[(low <= high) & (outside > _STRAY) & range_is_nearer])
 
 
 @dataclass(frozen=True)
@@ -91,50 +93,50 @@ class _Evidence:
 
     move: Array
     width: Array  # the day's range, as a share of the move
-    volume: Array  # as a multiple of the usual
+    volume: Array  # the log of its ratio to the usual
     surprise: Array  # the move, as a multiple of a quiet day's
     stale: Mask  # the price seldom changes, so one trade can carry the news of weeks
+    flipping: Mask  # a price that moves in fine steps has lately leapt between levels
 
     @classmethod
     def gather(cls, bars: Bars, rows: Index, move: Array) -> "_Evidence":
-        first = first_rows(bars, rows)[:, None]
+        first, size = first_rows(bars, rows)[:, None], np.abs(move)
         window = rows[:, None] - np.arange(1, WINDOW + 1)
         past, before = np.maximum(window, first), np.maximum(window - 1, first)
-        changes = np.where(window > first, np.abs(log_ratio(bars.close, past, before)), np.nan)
+        changes = np.where(window > first, np.abs(moves(bars, past, before)), np.nan)
         still = changes < 1e-6
-        # A low quantile, which earlier false jumps cannot raise.
-        quiet = _quantile(np.where(still, np.nan, changes), 0.25)
+        changes[still] = np.nan
+        leaps = (changes > LARGE) & ~(_width(bars, past) > changes / 10)
         volumes = bars.volume[past]
         usual = _quantile(np.where((window >= first) & (volumes > 0), volumes, np.nan), 0.5)
-        low, high, close = bars.low[rows], bars.high[rows], bars.close[rows]
-        width = np.where((low <= close) & (close <= high), np.log(high) - np.log(low), np.nan)
         return cls(
-            move,
-            width / np.abs(move),
-            bars.volume[rows] / usual,
-            np.abs(move) / np.nan_to_num(quiet, nan=0.01),
-            still.sum(axis=1) > WINDOW / 2,
+            move=move,
+            width=_width(bars, rows) / size,
+            volume=np.log(bars.volume[rows] / usual),
+            # Low quantiles, which earlier false jumps do not raise.
+            surprise=size / np.nan_to_num(_quantile(changes, 0.25), nan=0.01),
+            stale=still.sum(axis=1) > WINDOW / 2,
+            flipping=(leaps.sum(axis=1) >= 2) & (size > 50 * _quantile(changes, 0.1)),
         )
 
     def is_real(self) -> Mask:
-        size = np.abs(self.move)
+        size, no_volume = np.abs(self.move), np.isnan(self.volume)
         # A split multiplies the shares traded as it divides the price, which is no surge.
-        surge = self.volume * np.exp(np.minimum(self.move, 0))
-        no_volume = np.isnan(self.volume)
-        traded_through = (self.width > 0.25) & np.where(
-            no_volume, size < log(4), (self.volume > 1.45) | (self.surprise < 60)
+        surge = self.volume + np.minimum(self.move, 0)
+        traded_through = (self.width > 0.24) & np.where(
+            no_volume, size < _QUADRUPLE, (self.volume > 0.4) | (self.surprise < 60)
         )
-        busy = ((surge > 2.45) & (self.width > 0.1)) | ((surge > 7.9) & (size < log(2.3)))
-        in_character = (size < log(4.2)) & ((self.surprise < 16) | self.stale)
-        nothing_against = (
-            no_volume & ~is_round(self.move) & (size < log(2.8)) & (self.surprise < 100)
-        )
-        return np.asarray(
-            (size < log(19)) & (traded_through | busy | in_character | nothing_against)
-        )
+        wide = (self.width > 0.1) | (np.isnan(self.width) & (size < _TRIPLE))
+        busy = ((surge > 0.9) & wide) | ((surge > 2) & (size < _DOUBLE))
+        in_character = (self.surprise < 16) | self.stale
+        # With no volume or no range to go by, only the ratio is left.
+        unlike_a_split = (no_volume | np.isnan(self.width)) & ~is_round(self.move)
+        unlike_a_split &= (size < _TRIPLE) & (self.surprise < 100)
+        real_gap = (busy | in_character | unlike_a_split) & (size < _QUADRUPLE) & ~self.flipping
+        return np.asarray((traded_through & (size < _TWENTYFOLD)) | real_gap)
 
     def names(self) -> np.ndarray:
-        hundredfold = np.abs(np.abs(self.move) - log(100)) < 0.25
+        hundredfold = np.abs(np.abs(self.move) - np.log(100)) < 0.25
         return np.select(
             [hundredfold, is_round(self.move)],
             ["jump of 100 times", "jump like a split"],
@@ -142,7 +144,15 @@ class _Evidence:
         )
 
 
+def _width(bars: Bars, rows: Index) -> Array:
+    """The log of high over low, where that range holds the close."""
+    low, high, close = bars.low[rows], bars.high[rows], bars.close[rows]
+    return np.where(
+        (low <= close * ROUNDING) & (close <= high * ROUNDING), np.log(high / low), np.nan
+    )
+
+
 def _quantile(values: Array, share: float) -> Array:
     """A quantile of each row's numbers, or NaN. np.nanquantile would loop over the rows."""
     at = (np.isfinite(values).sum(axis=1) * share).astype(np.intp)
-    return np.sort(values, axis=1)[np.arange(len(values)), at]
+    return np.asarray(np.sort(values, axis=1)[np.arange(len(values)), at])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nextclose.arrays import Array, Index, Mask
+from nextclose.arrays import Array, Days, Index, Mask
 from nextclose.market.bars import ROW_FIELDS, VALUES, Bars
 from nextclose.market.basis import Overlap
 from nextclose.market.jumps import LARGE, is_round
@@ -31,6 +31,7 @@ class Merged:
     notes: dict[str, str] = field(default_factory=dict)
 
 
+@np.errstate(all="ignore")  # received values may be anything
 def merge_bars(stored: Bars, incoming: Bars) -> Merged:
     """Both are as received. Incoming values win, but a missing or unusable one erases nothing."""
     report = Merged(stored)
@@ -50,6 +51,7 @@ def merge_bars(stored: Bars, incoming: Bars) -> Merged:
     return replace(report, bars=Bars(symbols, starts, *columns))
 
 
+@np.errstate(all="ignore")
 def same_basis(stored: Bars, incoming: Bars) -> dict[str, bool]:
     """For each incoming symbol, whether its bars simply continue the stored ones.
 
@@ -67,7 +69,7 @@ def same_basis(stored: Bars, incoming: Bars) -> dict[str, bool]:
         verdicts[symbol] = bool(
             overlap.days.size
             and np.isin(splits, old.date[old.split > 0]).all()
-            and (_agree(overlap) or not (overlap.is_unrelated() or _is_rescaled(overlap)))
+            and (_agree(overlap) or not (overlap.is_unrelated() or overlap.is_rescaled()))
         )
     return verdicts
 
@@ -88,9 +90,14 @@ def _merge_symbol(old: Bars, new: Bars, report: Merged) -> Bars:
             "give them another name with --symbol; if they are right, use a new --store."
         )
         return old
-    if not _is_rescaled(overlap):
-        return _overlay(old, new.where(~np.isin(new.date, _spikes(overlap))))
-    if overlap.incoming_is_newer:
+    if overlap.is_rescaled():
+        return _on_one_basis(old, new, overlap, report)
+    return _overlay(old, new.where(~np.isin(new.date, _spikes(overlap))))
+
+
+def _on_one_basis(old: Bars, new: Bars, overlap: Overlap, report: Merged) -> Bars:
+    symbol = old.symbols[0]
+    if overlap.incoming_leads:
         report.restated.add(symbol)
         merged, moved, kept = _overlay(overlap.rescale(old, 1), new), "stored", "new"
     else:
@@ -120,8 +127,7 @@ def _stands(bars: Bars) -> Mask:
 
 
 def _differ(old: Array, new: Array) -> Mask:
-    with np.errstate(invalid="ignore"):
-        return np.abs(new - old) > _WOBBLE * np.abs(new)
+    return np.abs(new - old) > _WOBBLE * np.abs(new)
 
 
 def _agree(overlap: Overlap) -> bool:
@@ -130,15 +136,12 @@ def _agree(overlap: Overlap) -> bool:
     return bool(overlap.days.size) and not any(_differ(*pair).any() for pair in columns)
 
 
-def _is_rescaled(overlap: Overlap) -> bool:
-    return overlap.differs("close") or overlap.differs("adj_close")
-
-
-def _spikes(overlap: Overlap) -> np.ndarray:
+def _spikes(overlap: Overlap) -> Days:
     """Days whose incoming close is far from both the stored close and the ones around it."""
     old, new = np.log(overlap.values("close"))
     around = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(new, 2, "reflect"), 5), 1)
-    return overlap.days[(np.abs(new - around) > LARGE) & (np.abs(old - around) < _SEAM_JUMP)]
+    spiked = (np.abs(new - around) > LARGE) & (np.abs(old - around) < _SEAM_JUMP)
+    return overlap.days.compress(spiked)
 
 
 def _overlay(old: Bars, new: Bars) -> Bars:
@@ -185,17 +188,19 @@ def _join(old: Bars, new: Bars, overlap: Overlap, report: Merged) -> Bars:
     before, after = rows[seams], rows[seams + 1]
     move = np.log(merged.close[after] / merged.close[before])
     apart = merged.date[after] - merged.date[before] > _LONG_WEEKEND
-    # A jump into the newest bar is left to the checks, which withhold the forecast if it is false.
-    jumps = (np.abs(move) > _SEAM_JUMP) & (apart | is_round(move)) & (after < rows[-1])
+    # A jump that no later bar confirms is left to the checks, which set a false one aside.
+    following = rows.take(seams + 2, mode="clip")
+    onward = np.log(merged.close[following] / merged.close[after])
+    confirmed = (following > after) & (np.abs(onward) < np.abs(move) / 2)
+    jumps = (np.abs(move) > _SEAM_JUMP) & (apart | is_round(move)) & confirmed
     # Dividends only ever raise the adjusted close against the close, and by little in a day.
-    factor = np.where(is_price(merged.adj_close), merged.adj_close, np.nan)[[before, after]]
-    drift = np.log(factor[1] / factor[0]) - move
+    drift = np.log(merged.adj_close[after] / merged.adj_close[before]) - move
     broken = after[jumps | (drift < -1e-3)]
     if not broken.size:
         return merged
     report.notes[old.symbols[0]] = (
-        "The new bars share no day with the stored ones and seem to be on another basis, so the "
-        f"move into {merged.date[broken[0]]} is not used. A file that overlaps both would mend that."
+        "The new bars share no day with the stored ones and may be on another basis, so the "
+        f"move into {merged.date[broken[0]]} is not used. A file that covers both sides mends that."
     )
     rebased = merged.rebased.copy()
     rebased[broken] = True

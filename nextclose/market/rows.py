@@ -13,7 +13,7 @@ def is_price(values: Array) -> Mask:
 
 def keys(bars: Bars) -> Index:
     """One number for each symbol and date, which rises with the rows."""
-    return (bars.owner << 32) + bars.date.view(np.int64)
+    return np.asarray((bars.owner << 32) + bars.date.view(np.int64))
 
 
 def superseded(bars: Bars) -> Index:
@@ -32,5 +32,6 @@ def repeats(bars: Bars) -> Index:
     same_close, volume, before = same_close[rows - 1], bars.volume[rows], bars.volume[rows - 1]
     high, low = bars.high[rows], bars.low[rows]
     idle = ~(high > low) & ~(volume > 0) & (same_close | (before > 0))
-    copied = same_close & (high == bars.high[rows - 1]) & (low == bars.low[rows - 1])
-    return rows[idle | (copied & ~(volume > 0)) | (same_close & (volume > 0) & (volume == before))]
+    same_range = (high == bars.high[rows - 1]) & (low == bars.low[rows - 1])
+    copied = same_close & np.where(volume > 0, volume == before, same_range)
+    return np.asarray(rows[idle | copied])
