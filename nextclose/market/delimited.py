@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -31,6 +32,7 @@ def read_delimited(path: Path) -> Sheet:
         return next(islice(_records(path, separator), header.start + row, None))[0]
 
     width = len(header.names)
+    limits.check_limit(path, width * _count_lines(path), limits.MAX_CELLS, "cells")
     columns = None
     if header.start < len(head) and separator != " ":
         columns = _read_regular(path, separator, line(0) - 1, width)
@@ -51,6 +53,12 @@ def _lines(path: Path) -> Iterator[str]:
         raise InputError(
             f'{path}: this is no UTF-8 text. Save it as "CSV UTF-8", xlsx or Parquet.'
         ) from None
+
+
+def _count_lines(path: Path) -> int:
+    with path.open("rb") as file:
+        blocks = (np.frombuffer(block, np.uint8) for block in iter(lambda: file.read(1 << 20), b""))
+        return sum(max(int(np.count_nonzero(block == end)) for end in b"\n\r") for block in blocks)
 
 
 def _find_separator(path: Path) -> str:
@@ -112,7 +120,7 @@ def _checked_rows(path: Path, separator: str, header: Header) -> Iterator[Row]:
     named = max((i + 1 for i, name in enumerate(header.names) if name), default=width)
     if named and field_of(header.names[named - 1]) == "volume":
         named -= 1  # Stooq leaves it off where it has none
-    for count, (line, row) in enumerate(islice(_records(path, separator), header.start, None)):
+    for line, row in islice(_records(path, separator), header.start, None):
         long = len(row) > width and any(cell.strip() for cell in row[width:])
         if long or (len(row) < named and any(map(_BARE_NUMBER.fullmatch, row[1:]))):
             cause = f"a {separator!r} inside a cell" if long else "a line that was cut short"
@@ -120,5 +128,4 @@ def _checked_rows(path: Path, separator: str, header: Header) -> Iterator[Row]:
                 f"{path}, line {line}: {len(row)} cells, where the table has {width} columns. "
                 f"Look for {cause}."
             )
-        limits.check_limit(path, count * width, limits.MAX_CELLS, "cells")
         yield row

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from itertools import accumulate, compress, islice
 
 import numpy as np
 import pyarrow as pa
@@ -85,32 +85,31 @@ def _is_data(shape: str, usual: str) -> bool:
 
 def _join_levels(written: Row, above: list[Row], below: list[Row], start: int) -> Header:
     """pandas writes a row of fields, a row of symbols, and then the name of the index."""
-    names = list(written)
+    names, index = list(written), 0
     others = [(row + [""] * len(names))[: len(names)] for row in (*below, *above)]
     for row in others[: len(below)]:
-        if sum(map(bool, row)) == 1 and field_of(row[0]) == "date":
-            names[0] = row[0]
+        name = "".join(row)
+        if name in row and field_of(name) == "date":
+            index = row.index(name)
+            names[index] = name
     for row in others:
-        if any(row[1:]) and _names_symbols(row, names):
-            names, owners = _spread(names, row), _spread(row, names)
-            dated = [i == 0 or field_of(name) == "date" for i, name in enumerate(names)]
-            owners = ["" if skip else owner for skip, owner in zip(dated, owners, strict=True)]
-            return Header(names, owners, start, written)
+        fields, owners = _spread(names, row), _spread(row, names)
+        priced = [i != index and field_of(name) != "date" for i, name in enumerate(fields)]
+        pairs = list(compress(zip(fields, owners, strict=True), priced))
+        if _names_symbols(pairs, titled=field_of(row[index]) == "symbol"):
+            owners = [owner * keep for owner, keep in zip(owners, priced, strict=True)]
+            return Header(fields, owners, start, written)
     return Header(names, [""] * len(names), start, written)
 
 
-def _names_symbols(row: Row, names: Row) -> bool:
-    """Whether a row beside the header holds symbols, and not units or the names of groups."""
-    fields = [field_of(name) for name in _spread(names, row)]
-    if not {"close", "adj_close"} & set(fields[1:]):
+def _names_symbols(pairs: list[tuple[str, str]], titled: bool) -> bool:
+    """Whether the text beside the names is symbols, and not units or the names of groups."""
+    pairs = [(name, owner) for name, owner in pairs if field_of(name)]
+    fields, owners = {field_of(name) for name, _ in pairs}, {owner for _, owner in pairs}
+    if not {"close", "adj_close"} & fields or "" in owners:
         return False
-    if field_of(row[0]) == "symbol":
-        return True
-    pairs = list(zip(_spread(names, row), _spread(row, names), strict=True))[1:]
-    priced = [pair for pair in pairs if field_of(pair[0]) not in (None, "date")]
-    owners = {owner for _, owner in priced}
-    if len({name for name, _ in priced}) < len(priced):
-        return "" not in owners and len(set(priced)) == len(priced)
+    if titled or len({name for name, _ in pairs}) < len(pairs):
+        return len(set(pairs)) == len(pairs)
     return "volume" in fields and len(owners) == 1 and owners.pop().isupper()
 
 

@@ -14,6 +14,7 @@ from nextclose.market.tables import Table
 Fields = dict[str, str]  # our name, and the file's
 
 _OHLC = ("open", "high", "low", "close")
+_ALSO_TICKERS = ("LOW", "OPEN", "NAV", "MAX", "MIN", "VOL", "BAS")
 _MAP_IT = 'Name it in nextclose.toml, under [columns]: {} = "its header".'
 
 
@@ -107,12 +108,12 @@ def _grouped(pairs: Mapping[str, tuple[str, str]]) -> dict[str, Fields]:
 
 
 def _are_tickers(names: list[str]) -> bool:
-    """LOW, OPEN and NAV are tickers too, where they stand among others."""
-    known = [name for name in names if field_of(name)]
+    """A name such as LOW is a ticker where it stands among others."""
+    known = [name for name in names if field_of(name) in VALUES]
     return (
         all(map(looks_like_ticker, names))
         and 2 * len(known) <= len(names)
-        and all(len(name) <= 4 and name != "HIGH" for name in known)
+        and all(name in _ALSO_TICKERS for name in known)
         and not any(field_of(pair[0]) == "close" for pair in map(split_name, names) if pair)
     )
 

@@ -56,6 +56,15 @@ def looks_numeric(cells: pa.ChunkedArray) -> Mask:
     return point | comma
 
 
+def is_plain(cells: pa.ChunkedArray) -> bool:
+    """Whether every cell is blank, or a number as programs write it."""
+    try:
+        filled(cells).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
 def proven_decimal(cells: pa.ChunkedArray) -> str | None:
     """The decimal mark, if any cell can be read in one way only. The majority wins."""
     point, comma = _readings(cells)

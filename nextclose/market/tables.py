@@ -30,6 +30,7 @@ from nextclose.market.delimited import read_delimited
 from nextclose.market.headers import footer_length
 from nextclose.market.numerals import (
     customary_decimal,
+    is_plain,
     looks_numeric,
     parse_numbers,
     proven_decimal,
@@ -60,7 +61,9 @@ class Table:
     def names(self) -> list[str]:
         """The header's text: "Close AAPL" under two rows of names, and "column 3" under none."""
         pairs = zip(self.sheet.header.names, self.sheet.header.owners, strict=True)
-        return [" ".join(pair).strip() or f"column {i}" for i, pair in enumerate(pairs, 1)]
+        return [
+            " ".join(" ".join(pair).split()) or f"column {i}" for i, pair in enumerate(pairs, 1)
+        ]
 
     def find(self, name: str) -> str:
         """The column's name as the file spells it."""
@@ -106,11 +109,7 @@ class Table:
 
     def is_numeric(self, name: str) -> bool:
         """Whether the column holds mostly numbers. `numbers` reports any cell that is none."""
-        cells = self.cells(name)
-        if not is_text(cells):
-            return _holds_numbers(cells) or pa.types.is_decimal(cells.type)
-        sample = _sample(cells, 1000)
-        return bool(2 * looks_numeric(sample).sum() > len(sample))
+        return _holds_numbers(self.cells(name))
 
     def times(self, name: str) -> Stamps:
         """The column's `.utc` times, with `.has_time` and `.has_offset`."""
@@ -139,9 +138,10 @@ class Table:
         """As `text`, in Arrow's form."""
         with self.blaming(name):
             try:
-                return pc.utf8_trim_whitespace(self.cells(name).cast(pa.string())).fill_null("")
+                cells = self.cells(name).cast(pa.string()).fill_null("")
             except pa.ArrowException:
                 raise CellError(0, "is no text. Choose another column.") from None
+        return pc.utf8_trim_whitespace(pc.replace_substring(cells, "\xa0", " "))
 
     @cached_property
     def date_column(self) -> str | None:
@@ -198,6 +198,9 @@ class Table:
         rows = 1 + 5000 // len(texts)
         if mark := proven_decimal(_joined([cells.slice(0, rows) for cells in texts])):
             return mark
+        numeric = filter(_holds_numbers, texts)
+        if not self.decimal and self.sheet.separator != ";" and all(map(is_plain, numeric)):
+            return "."  # the answer of the search below, much sooner
         everything = _joined(texts)
         return (
             proven_decimal(everything)
@@ -281,8 +284,11 @@ def _sample(cells: pa.ChunkedArray, count: int = _SAMPLE) -> pa.ChunkedArray:
 
 
 def _holds_numbers(cells: pa.ChunkedArray) -> bool:
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
-    return any(kind(cells.type) for kind in kinds)
+    if not is_text(cells):
+        kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+        return pa.types.is_boolean(cells.type) or any(kind(cells.type) for kind in kinds)
+    sample = _sample(cells)
+    return bool(2 * looks_numeric(sample).sum() > len(sample))
 
 
 def _starts_dated(cells: pa.ChunkedArray) -> bool:

@@ -73,11 +73,14 @@ def _read_sheet(path: Path, sheet: Any) -> Sheet:
 
 def _rows(path: Path, sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs declare a wrong size
-    cells = 0
+    cells = characters = 0
     for values in islice(sheet.iter_rows(values_only=True), _SHEET_ROWS):
-        cells += len(values)
+        row = [_text(value) for value in values]
+        cells += len(row)
+        characters += sum(map(len, row))  # one long text, stored once, can fill every cell
         limits.check_limit(path, cells, limits.MAX_WORKBOOK_CELLS, "cells")
-        yield [_text(value) for value in values]
+        limits.check_limit(path, characters, limits.MAX_WORKBOOK_BYTES, "characters")
+        yield row
 
 
 def _text(value: object) -> str:

@@ -110,6 +110,11 @@ def test_every_header_of_yfinance(tmp_path, layout, symbols, suffix):
     assert_same_bars(found, expected)
 
 
+def test_the_dates_may_stand_last_under_two_rows_of_names(read):
+    bars = read("Close,Open,Price\nKO,KO,Ticker\n,,Date\n2,1,2024-01-16\n")
+    assert (bars.symbol[0], bars.close[0]) == ("KO", 2)
+
+
 def test_one_column_of_closes_for_each_symbol(read):
     with pytest.warns(UserWarning, match="no prices for NAV"):
         bars = read("Date,LOW,NA,TRUE,7203,NAV\n2024-01-16,1,2,3,4,\n2024-01-17,5,,7,8,\n")

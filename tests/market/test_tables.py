@@ -82,6 +82,10 @@ def test_names_are_found_forgivingly(table):
         found.find("ADJ-CLOSE")
 
 
+def test_a_no_break_space_is_a_space(column):
+    assert column("\xa0BRK\xa0B").text("x").tolist() == ["BRK B"]
+
+
 def test_a_count_named_time_is_no_date(table):
     assert table("time,y\n1,2\n2,3\n").date_column is None
 
@@ -213,12 +217,24 @@ def test_a_zip_bomb_is_refused_unopened(workbook, monkeypatch):
 
 @pytest.mark.parametrize(
     ("limit", "things"),
-    [("MAX_TEXT_BYTES", "bytes"), ("MAX_COLUMNS", "columns"), ("MAX_LINE_LENGTH", "in a line")],
+    [
+        ("MAX_TEXT_BYTES", "bytes"),
+        ("MAX_CELLS", "cells"),
+        ("MAX_COLUMNS", "columns"),
+        ("MAX_LINE_LENGTH", "in a line"),
+    ],
 )
 def test_limits(table, monkeypatch, limit, things):
     monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(InputError, match=f"{things} is over the limit of 2"):
         table("a,b,c\n1,2,3\n")
+
+
+def test_text_that_parquet_stores_once_counts_in_full(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 100_000)
+    pd.DataFrame({"note": ["x" * 1000] * 200}).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="200,000 bytes of text is over the limit"):
+        read_table(tmp_path / "t.parquet")
 
 
 def test_text_in_another_encoding_is_refused(tmp_path):
