@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from nextclose.errors import InputError
+from nextclose.market.yahoo_settings import YahooSettings
 from nextclose.validation import Checked
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Config(Checked):
     calendars: dict[str, str] = Field(default_factory=dict)
     columns: dict[str, str] = Field(default_factory=dict)
     dates: Literal["day-first", "month-first"] | None = None
+    yahoo: YahooSettings = Field(default_factory=YahooSettings)
     path: Path | None = None
 
 
