@@ -61,12 +61,12 @@ class Calendar:
 
     def on_or_before(self, days: Days) -> Days:
         schedule, at = self._locate(days)
-        return np.asarray(schedule.days[at])
+        return schedule.days[at]
 
     def after(self, days: Days) -> Days:
         """The first trading day after each day."""
         schedule, at = self._locate(days)
-        return np.asarray(schedule.days[at + 1])
+        return schedule.days[at + 1]
 
     def is_short(self, days: Days) -> Mask:
         """Whether the exchange closes early."""
@@ -76,11 +76,11 @@ class Calendar:
     def opens(self, days: Days) -> Times:
         """When each day opens. A day that the calendar lacks has the hours of the day before."""
         schedule, at = self._locate(days)
-        return schedule.opens[at] + (days - schedule.days[at])
+        return np.asarray(schedule.opens[at] + (days - schedule.days[at]))
 
     def closes(self, days: Days) -> Times:
         schedule, at = self._locate(days)
-        return schedule.closes[at] + (days - schedule.days[at])
+        return np.asarray(schedule.closes[at] + (days - schedule.days[at]))
 
     def freezes(self, targets: Days) -> Times:
         """When a forecast for each target stops being open to change."""
