@@ -29,6 +29,7 @@ class Config(Checked):
     calendars: dict[str, str] = Field(default_factory=dict)
     columns: dict[str, str] = Field(default_factory=dict)
     dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal[".", ","] | None = None
     yahoo: YahooSettings = Field(default_factory=YahooSettings)
     path: Path | None = None
 
