@@ -33,6 +33,27 @@ class Config(Checked):
     yahoo: YahooSettings = Field(default_factory=YahooSettings)
     path: Path | None = None
 
+    def settings(self, preset: str | None = None) -> "Settings":
+        """The model's settings under this preset, or else the file's."""
+        # These load pandas, which commands that only read the store do without.
+        from nextclose.features.outside import Series
+        from nextclose.forecasting.settings import preset_settings
+
+        series = {}
+        for name, table in self.series.items():
+            try:
+                one = Series(**table)
+            except InputError as error:
+                raise InputError(f"{self.path}: series {name!r}: {error}") from None
+            file = (self.path.parent if self.path else Path.cwd()) / one.file.expanduser()
+            series[name] = one.model_copy(update={"file": file})
+        try:
+            known = {name: preset_settings(name, self.presets, series) for name in self.presets}
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+        name = preset or self.preset
+        return known.get(name) or preset_settings(name, self.presets)
+
 
 def load_config(path: str | Path | None = None, store: str | Path | None = None) -> Config:
     """Read the named file, else ./nextclose.toml if there is one. `store` beats the file's."""

@@ -1,0 +1,90 @@
+"""Features of a batch of symbols, each as it was known at an origin's close.
+
+No kind of feature is handed anything later. A window sees a History, which looks back only;
+whatever comes from outside is joined by publication time; and the step from an origin to its
+outcome is `Panel.at_target`, which no feature calls.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nextclose.arrays import Array
+from nextclose.features.history import History, Packing
+from nextclose.features.language import Feature, parse_feature
+from nextclose.features.panel import Grid, Panel
+from nextclose.features.published import Published
+from nextclose.market.bars import Bars
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What every batch of a universe shares, by feature name."""
+
+    grid: Grid
+    by_day: Mapping[str, Array] = field(default_factory=dict)
+    by_symbol: Mapping[str, Mapping[str, Published]] = field(default_factory=dict)
+
+
+class Evaluator:
+    """Computes each feature once: (symbols, days), or (days,) if all symbols share it."""
+
+    def __init__(self, bars: Bars, context: Context) -> None:
+        self.panel = Panel(bars, context.grid)
+        self.packing = Packing(self.panel.present)
+        self._context = context
+        self._values: dict[Feature, Array] = {}
+        self._histories: dict[Feature, History] = {}
+
+    def __getitem__(self, feature: Feature | str) -> Array:
+        feature = parse_feature(feature) if isinstance(feature, str) else feature
+        if feature not in self._values:
+            self._values[feature] = self._compute(feature)
+        return self._values[feature]
+
+    def forget(self) -> None:
+        """Let go of what was kept for reuse."""
+        self._values.clear()
+        self._histories.clear()
+
+    def _compute(self, feature: Feature) -> Array:
+        kind = feature.kind
+        if isinstance(kind.compute, str):
+            return self[feature.parts[0]] if kind.compute else self._from_others(feature)
+        if kind.reads == "bars":
+            return kind.compute(self.panel)
+        if kind.reads == "calendar":
+            return kind.compute(self.panel.grid)
+        if kind.reads == "dated":
+            return kind.compute(self.panel.grid, self[feature.parts[0]], feature.arguments[1])
+        if kind.reads == "history":
+            source = feature.parts[0]
+            result = kind.compute(self._history(source), feature.arguments[1])
+            if self[source].ndim == 2:
+                return self.packing.unpack(result)
+            return np.append(np.nan, result)[self.panel.grid.trading.cumsum()]
+        return kind.compute(*(self[a] if isinstance(a, Feature) else a for a in feature.arguments))
+
+    def _history(self, feature: Feature) -> History:
+        """A shared series runs over trading days, so that one symbol's odd day shifts no lag."""
+        if feature not in self._histories:
+            values = self[feature]
+            if values.ndim == 1:
+                values = values[None, self.panel.grid.trading]
+            elif np.isnan(values[~self.panel.present]).all():
+                values = self.packing.pack(values)
+            else:
+                values = self.packing.pack(np.where(self.panel.present, values, np.nan))
+            self._histories[feature] = History(values)
+        return self._histories[feature]
+
+    def _from_others(self, feature: Feature) -> Array:
+        if feature.name in self._context.by_day:
+            return self._context.by_day[feature.name]
+        series = self._context.by_symbol[feature.name]
+        values = np.full(self.panel.present.shape, np.nan)
+        for row, symbol in zip(values, self.panel.bars.symbols, strict=True):
+            if symbol in series:
+                row[:] = series[symbol].at_origins(self.panel.grid)
+        return values

@@ -1,0 +1,114 @@
+"""Outside series: macro figures, fundamentals or sentiment, read with the time of publication."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, field_validator, model_validator
+
+from nextclose.arrays import Days, Index, Times
+from nextclose.errors import InputError
+from nextclose.features.published import Published
+from nextclose.market.tables import Table, read_table
+from nextclose.validation import Checked
+
+
+class Series(Checked):
+    """Where a series is, and when its values became public.
+
+    `published` names a column of dates or times. `delay` is instead the number of days from a
+    row's date to its publication. A file with a symbol column gives each symbol its own values.
+    """
+
+    file: Path
+    column: str | None = None
+    published: str | None = None
+    delay: int | None = Field(default=None, ge=0, le=10_000)
+    date_column: str | None = None
+    symbol_column: str | None = None
+    timezone: str | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+
+    @field_validator("delay", mode="before")
+    @classmethod
+    def _in_days(cls, delay: object) -> object:
+        if isinstance(delay, timedelta):
+            return -(-delay // timedelta(days=1))
+        written = re.fullmatch(r"(\d+) *(d|days?)", str(delay).strip().lower())
+        return int(written[1]) if written else delay
+
+    @model_validator(mode="after")
+    def _says_when(self) -> Self:
+        if (self.published is None) == (self.delay is None):
+            raise InputError(
+                f"say when the values in {self.file.name} became public, since a row's date is "
+                'often weeks earlier. Give one of published = "COLUMN" and delay = DAYS, such as '
+                "delay = 40 for a monthly figure dated by the month's first day."
+            )
+        try:
+            ZoneInfo(self.timezone or "UTC")
+        except (KeyError, ValueError, OSError):
+            raise InputError(f"timezone {self.timezone!r} is not like America/New_York.") from None
+        return self
+
+
+def read_series(series: Series) -> Published | dict[str, Published]:
+    """One series for all symbols, or one for each."""
+    table = read_table(series.file, dates=series.dates)
+    symbol = table.find(series.symbol_column) if series.symbol_column else table.symbol_column
+    dated = table.find(series.date_column) if series.date_column else table.date_column
+    published = table.find(series.published) if series.published else None
+    when = published or dated
+    if when is None:
+        raise InputError(f'{table.path}: no column of dates. Name it with date_column = "...".')
+    values = table.numbers(_value_column(table, series, {symbol, dated, published}))
+    periods = table.days(dated or when)
+    times, by_day = _publication(table, series, when)
+    if (undated := np.isnat(times) & np.isfinite(values)).any():
+        raise InputError(f"{table.path}: {undated.sum()} values have nothing in {when!r}.")
+
+    def in_order(rows: Index) -> Published:
+        rows = rows[np.lexsort((periods[rows], times[rows]))]
+        # A late revision of an old period does not replace the newest period's value.
+        numbers = periods[rows].view(np.int64)
+        rows = rows[numbers == np.maximum.accumulate(numbers)]
+        return Published(times[rows], values[rows], by_day)
+
+    rows = np.flatnonzero(np.isfinite(values))
+    if symbol is None:
+        return in_order(rows)
+    owners = np.asarray(table.text(symbol), str)
+    rows = rows[np.argsort(owners[rows], kind="stable")]
+    names, starts = np.unique(owners[rows], return_index=True)
+    return dict(zip(names.tolist(), map(in_order, np.split(rows, starts[1:])), strict=False))
+
+
+def _value_column(table: Table, series: Series, taken: set[str | None]) -> str:
+    if series.column:
+        return table.find(series.column)
+    others = [name for name in table.names if name not in taken]
+    if len(others) != 1:
+        raise InputError(
+            f'{table.path}: name the values with column = "...", one of: {", ".join(others)}.'
+        )
+    return others[0]
+
+
+def _publication(table: Table, series: Series, column: str) -> tuple[Times | Days, bool]:
+    """When each row became public, and whether only the day is known."""
+    stamps = table.times(column)
+    if series.delay is not None:
+        return stamps.days + series.delay, True
+    if not stamps.has_time or not (stamps.has_offset or series.timezone):
+        return stamps.days, True
+    if stamps.has_offset:
+        return stamps.utc, False
+    # In the hour that comes twice, take the later one.
+    local = pd.DatetimeIndex(stamps.local).tz_localize(
+        series.timezone, ambiguous=np.zeros(len(table), bool), nonexistent="shift_forward"
+    )
+    return local.tz_convert(None).to_numpy("datetime64[s]"), False

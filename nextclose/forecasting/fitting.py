@@ -1,0 +1,181 @@
+"""From a regression's sums to its coefficients."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextclose.arrays import Array, Index
+from nextclose.forecasting.design import Design
+from nextclose.forecasting.regressions import Regression
+from nextclose.forecasting.settings import Settings
+from nextclose.regression.cost import Cost
+from nextclose.regression.descent import Descent, descend, largest_safe_rate
+from nextclose.regression.exact import solve, square_root
+from nextclose.regression.moments import Moments, Rows
+from nextclose.regression.scalers import NEEDS_EXTREMES, Scaler, fit_scaler
+from nextclose.regression.selection import select_columns
+from nextclose.regression.tableau import SUMS_TOLERANCE
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """A regression's training rows, summed into one group if pooled, else one for each symbol.
+
+    `used` counts the rows on each day of the window. `span` is each group's first and last
+    origin, as positions on the grid, and `extremes` its minima and maxima if the scaler needs
+    them. `daily` has a pooled regression's sums for every day, if a walk-forward is to follow.
+    """
+
+    moments: Moments
+    used: Index
+    span: tuple[Index, Index]
+    extremes: tuple[Array, Array] | None
+    daily: Moments | None
+
+    def scaler(self, settings: Settings) -> Scaler:
+        return fit_scaler(settings.scaler, self.moments, self.extremes)
+
+
+Tallies = dict[str, Tally]
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted regression. Fields are by group, and `theta` is NaN where there is a `problem`."""
+
+    scaler: Scaler
+    theta: Array  # (groups, terms), for scaled features
+    rows: Array
+    penalty: Array
+    problems: Sequence[str | None]
+    descent: Descent | None
+
+
+def training_days(design: Design, regression: Regression) -> slice:
+    """The origins that a fit at the grid's last day learns from."""
+    end = int(design.grid.settled[-1])
+    return slice(max(0, end - (regression.window or end)), end)
+
+
+def tally(design: Design, regression: Regression, *, scaler: str, daily: bool) -> Tally:
+    days = training_days(design, regression)
+    every = design.rows[regression.name]
+    rows = every.part(days=days)
+    by_day = every.by_day() if daily and regression.pooled else None
+    used = rows.weight > 0
+    positions = np.broadcast_to(np.arange(days.start, days.stop, dtype=np.int32), used.shape)
+    span = (
+        positions.min(axis=1, where=used, initial=days.stop),
+        positions.max(axis=1, where=used, initial=-1),
+    )
+    moments = rows.by_symbol() if by_day is None else by_day[days]
+    extremes = rows.extremes() if scaler in NEEDS_EXTREMES else None
+    result = Tally(moments, used.sum(axis=0), span, extremes, by_day)
+    return _pooled(result) if regression.pooled else result
+
+
+def combine(batches: Iterable[Tallies], regressions: Sequence[Regression]) -> Tallies:
+    """The batches' tallies as the whole universe's. Daily sums are added up as they arrive."""
+    whole: Tallies = {}
+    for tallies in batches:
+        for regression in regressions:
+            part = tallies[regression.name]
+            if regression.name in whole:
+                part = _joined(whole[regression.name], part)
+            whole[regression.name] = _pooled(part) if regression.pooled else part
+    return whole
+
+
+def cost_of(regression: Regression, moments: Moments) -> Cost:
+    """The cost to minimise, over the features that selection keeps."""
+    if regression.select and len(moments.rows):
+        chosen = select_columns(
+            square_root(moments),
+            moments.rows.astype(np.intp),
+            forced=np.arange(len(regression.features) + 1) == 0,
+            direction=regression.select,
+            criterion=regression.criterion,
+            tolerance=SUMS_TOLERANCE,
+        ).chosen
+        moments = moments.keeping(chosen[:, 1:])
+    return Cost(moments, regression.ridge, regression.prior)
+
+
+def fit(regression: Regression, scaler: Scaler, scaled: Moments, settings: Settings) -> Fit:
+    """Fit every group at once, from the sums of its scaled rows."""
+    cost = cost_of(regression, scaled.keeping(scaler.varies))
+    problems: list[str | None] = [None] * len(scaled.rows)
+    descent = None
+    # The user's solver is for the user's features. The sizes' own always get descent's best.
+    if settings.solver == "exact":
+        theta = solve(cost)
+    else:
+        own = regression.baseline is None
+        descent = descend(cost, *((settings.learning_rate, settings.max_steps) if own else ()))
+        theta = descent.theta.copy()
+        for group in np.flatnonzero(~descent.converged):
+            problems[group] = _remedy(descent, cost, int(group), settings)
+    for group in np.flatnonzero(scaled.rows < regression.min_rows):
+        problems[group] = (
+            f"too short a history: {scaled.rows[group]:.0f} rows have every feature, "
+            f"and the model needs {regression.min_rows}"
+        )
+    theta[[problem is not None for problem in problems]] = np.nan
+    return Fit(scaler, theta, scaled.rows, cost.penalty, problems, descent)
+
+
+def fit_rows(regression: Regression, rows: Rows, settings: Settings) -> Fit:
+    """Scale and fit a model for each symbol, straight from its feature arrays."""
+    moments = rows.by_symbol()
+    extremes = rows.extremes() if settings.scaler in NEEDS_EXTREMES else None
+    scaler = fit_scaler(settings.scaler, moments, extremes)
+    return fit(regression, scaler, scaler.scale_moments(moments), settings)
+
+
+def _remedy(descent: Descent, cost: Cost, group: int, settings: Settings) -> str:
+    if descent.diverged[group] and settings.learning_rate:
+        alone = Cost(cost.moments[group : group + 1], cost.ridge, cost.prior)
+        return (
+            f"gradient descent diverged at learning_rate = {settings.learning_rate:g}. Use about "
+            f"{largest_safe_rate(alone)[0]:.2g}, or leave it out to have the step chosen"
+        )
+    remedies = [
+        *(['set scaler = "standard"'] if settings.scaler != "standard" else []),
+        *(["leave out learning_rate"] if settings.learning_rate else []),
+        "raise max_steps",
+    ]
+    return (
+        f"gradient descent did not converge in {descent.steps[group]:,} steps. To fix it, "
+        f'{", ".join(remedies)} or set solver = "exact"'
+    )
+
+
+def _joined(first: Tally, second: Tally) -> Tally:
+    """The groups of both, one after the other."""
+    one, two = first.moments, second.moments
+    moments = Moments(
+        *(np.concatenate([getattr(one, f), getattr(two, f)]) for f in ("sums", "rows", "days"))
+    )
+    span = np.append(first.span[0], second.span[0]), np.append(first.span[1], second.span[1])
+    extremes = None
+    if first.extremes and second.extremes:
+        low, high = map(np.vstack, zip(first.extremes, second.extremes, strict=True))
+        extremes = low, high
+    daily = first.daily.pool(second.daily) if first.daily and second.daily else None
+    return Tally(moments, first.used + second.used, span, extremes, daily)
+
+
+def _pooled(groups: Tally) -> Tally:
+    """All the groups as one."""
+    moments = Moments(
+        groups.moments.sums.sum(axis=0, keepdims=True),
+        np.array([groups.used.sum()], float),
+        np.array([np.count_nonzero(groups.used)], float),
+    )
+    span = groups.span[0].min(keepdims=True), groups.span[1].max(keepdims=True)
+    extremes = groups.extremes and (
+        groups.extremes[0].min(axis=0, keepdims=True),
+        groups.extremes[1].max(axis=0, keepdims=True),
+    )
+    return Tally(moments, groups.used, span, extremes, groups.daily)

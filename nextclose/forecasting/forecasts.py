@@ -1,0 +1,120 @@
+"""From a regression's predictions to the rows that users read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from nextclose.arrays import Array, Index, Mask
+from nextclose.forecasting.bounds import BOUNDS
+from nextclose.forecasting.design import Design
+from nextclose.forecasting.regressions import MOVE, PRICE
+from nextclose.parallel import in_parallel
+
+FORECAST_VALUES = (
+    *("origin_close", "forecast_close", "forecast_return"),
+    *("lower_80", "upper_80", "lower_95", "upper_95", "forecast_range", "forecast_volume"),
+)
+BACKTEST_VALUES = (
+    *FORECAST_VALUES,
+    *("actual_close", "actual_return", "actual_range", "actual_volume"),
+    *("usual_return", "usual_range", "usual_volume"),
+)
+
+# A forecast beyond this log return, a factor of 20,000, is a broken fit and no forecast.
+_LARGEST_RETURN = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Forecasts:
+    """Rows grouped by symbol, oldest first. A column that the model does not give is absent."""
+
+    preset: str
+    calendar: str
+    symbols: tuple[str, ...]
+    counts: Index
+    columns: dict[str, np.ndarray]
+
+    def to_arrow(self, values: Sequence[str]) -> pa.Table:
+        """The key, the dates, these values and the calendar."""
+        owner = np.repeat(np.arange(len(self.symbols)), self.counts)
+        absent = pa.nulls(len(owner), pa.float64())
+        return pa.table(
+            {
+                "preset": pa.repeat(self.preset, len(owner)),
+                "symbol": pa.array(self.symbols, pa.string()).take(owner),
+                **{
+                    name: pa.array(self.columns[name], from_pandas=True)
+                    if name in self.columns
+                    else absent
+                    for name in ("origin_date", "target_date", *values)
+                },
+                "calendar": pa.repeat(self.calendar, len(owner)),
+            }
+        )
+
+
+def as_frame(parts: Sequence[Forecasts], values: Sequence[str]) -> pd.DataFrame:
+    """The columns of `to_arrow`, for all the parts."""
+    sizes = [int(part.counts.sum()) for part in parts]
+
+    def joined(name: str) -> np.ndarray:
+        if not any(name in part.columns for part in parts):
+            return np.full(sum(sizes), np.nan)
+        pieces = zip(parts, sizes, strict=True)
+        arrays = [part.columns.get(name, np.broadcast_to(np.nan, size)) for part, size in pieces]
+        return np.concatenate(arrays, dtype="datetime64[s]" if "date" in name else float)
+
+    def repeated(texts: list[str], counts: Sequence[int]) -> Any:
+        chunks = map(pa.repeat, pa.array(texts, pa.large_string()), counts)
+        return pd.array(pa.chunked_array(chunks, pa.large_string()), dtype="str")
+
+    symbols = [symbol for part in parts for symbol in part.symbols]
+    names = ("origin_date", "target_date", *values)
+    columns = {
+        "preset": repeated([part.preset for part in parts], sizes),
+        "symbol": repeated(symbols, [n for part in parts for n in part.counts.tolist()]),
+        **dict(zip(names, in_parallel(joined, names), strict=True)),
+        "calendar": repeated([part.calendar for part in parts], sizes),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def expectations(design: Design, predictions: Mapping[str, Array]) -> dict[str, Array]:
+    """The log return under PRICE, and each size's median under its name: (symbols, days)."""
+    returns = design.as_return(predictions[PRICE])
+    expected = {PRICE: np.where(np.abs(returns) < _LARGEST_RETURN, returns, np.nan)}
+    for name in predictions.keys() - {PRICE}:
+        expected[name] = np.exp(design.levels[name] + predictions[name])
+    return expected
+
+
+def issue(
+    design: Design,
+    preset: str,
+    cells: Mask,
+    close: Array,
+    expected: Mapping[str, Array],
+    multipliers: Array | None,
+) -> Forecasts:
+    """The forecasts made at the marked origins. `multipliers` broadcasts to (4, symbols, days)."""
+    grid, origin_close, returns = design.grid, close[cells], expected[PRICE][cells]
+    columns = {
+        "origin_date": np.broadcast_to(grid.days, cells.shape)[cells],
+        "target_date": np.broadcast_to(grid.targets, cells.shape)[cells],
+        "origin_close": origin_close,
+        "forecast_return": returns,
+        "forecast_close": origin_close * np.exp(returns),
+    }
+    if multipliers is not None:
+        move = expected[MOVE][cells]
+        for name, multiplier in zip(BOUNDS, multipliers, strict=True):
+            reach = np.broadcast_to(multiplier, cells.shape)[cells] * move
+            columns[name] = columns["forecast_close"] * np.exp(reach)
+    for name in expected.keys() - {PRICE, MOVE}:
+        columns[f"forecast_{name}"] = expected[name][cells]
+    counts = np.count_nonzero(cells, axis=1)
+    return Forecasts(preset, grid.calendar.code, design.symbols, counts, columns)

@@ -1,0 +1,119 @@
+"""Each symbol's forecast for its next trading day, from a trained model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+
+import numpy as np
+import pyarrow as pa
+
+from nextclose.arrays import Array, Index
+from nextclose.features.evaluate import Context, Evaluator
+from nextclose.forecasting.design import Design, design_from
+from nextclose.forecasting.forecasts import FORECAST_VALUES, Forecasts, expectations, issue
+from nextclose.forecasting.model import Model
+from nextclose.forecasting.regressions import PRICE, regressions
+from nextclose.market.bars import Bars
+from nextclose.market.calendars import Calendar, as_days, as_time, get_calendar
+from nextclose.regression.moments import predict as linear_prediction
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Forecasts, and the reason for each symbol that has none."""
+
+    forecasts: Forecasts
+    skipped: dict[str, str]
+
+
+def trading_day(calendar: Calendar, day: date) -> date:
+    """A day without trading means the trading day before."""
+    found: date = calendar.on_or_before(as_days(day)).item()
+    return found
+
+
+def doubts(doubted: Mapping[str, tuple[date, str]], due: Mapping[str, date]) -> dict[str, str]:
+    """The reason for each symbol whose newest bar was set aside on or after its due day."""
+    return {
+        symbol: f"its bar of {day} is in doubt ({reason}); the next bar will settle it"
+        for symbol, (day, reason) in doubted.items()
+        if symbol in due and day >= due[symbol]
+    }
+
+
+def predict(model: Model, bars: Bars, context: Context, due: Mapping[str, date]) -> Prediction:
+    """Forecast from the newest bar of each symbol in `due`, unless it is older than that day."""
+    features = Evaluator(bars, context)
+    design = design_from(features, model.settings)
+    positions = np.array([model.position.get(symbol, 0) for symbol in bars.symbols], np.intp)
+    predictions = {
+        name: linear_prediction(rows.columns, _coefficients(model, name, positions), rows.weight.shape)
+        for name, rows in design.rows.items()
+    }
+    expected = expectations(design, predictions)
+    cells, skipped = np.zeros_like(design.present), {}
+    for i, symbol in enumerate(bars.symbols):
+        if symbol in due:
+            if reason := _obstacle(model, design, i, due[symbol], expected[PRICE][i]):
+                skipped[symbol] = reason
+            else:
+                cells[i, np.flatnonzero(design.present[i])[-1]] = True
+    multipliers = None if model.multipliers is None else model.multipliers[:, positions, None]
+    close = features.panel.spread(bars.close)
+    forecasts = issue(design, model.settings.name, cells, close, expected, multipliers)
+    forecasts.columns["origin_volume"] = features["volume"][cells]
+    named = tuple(np.array(bars.symbols, object)[cells.any(axis=1)])
+    return Prediction(replace(forecasts, symbols=named, counts=np.ones(len(named), int)), skipped)
+
+
+def forecast_table(
+    model: Model, parts: Sequence[Forecasts], currencies: Mapping[str, str | None], now: datetime
+) -> pa.Table:
+    """The rows of forecasts/, as issued now."""
+    values = (*FORECAST_VALUES, "origin_volume")
+    table = pa.concat_tables(part.to_arrow(values) for part in parts).sort_by("symbol")
+    symbols, verdicts = table["symbol"].to_pylist(), model.evidence["verdict"].to_numpy()
+    freezes = get_calendar(model.calendar).freezes(table["target_date"].to_numpy())
+    moment = pa.timestamp("us", "UTC")
+    added = {
+        "verdict": pa.array([verdicts[model.position[s]] for s in symbols], pa.string()),
+        "model_id": pa.repeat(model.id, len(table)),
+        "issued_at": pa.repeat(pa.scalar(now, moment), len(table)),
+        "live": pa.array(as_time(now) < freezes),
+        "currency": pa.array([currencies.get(symbol) for symbol in symbols], pa.string()),
+        "dividends": pa.repeat(model.settings.target == "return", len(table)),
+        "freezes_at": pa.array(freezes).cast(moment),
+    }
+    return pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **added})
+
+
+def _coefficients(model: Model, name: str, positions: Index) -> Array:
+    """In raw units: (terms,) if one group serves all symbols, else (terms, symbols, 1)."""
+    fit = model.fits[name]
+    theta = fit.scaler.unscale(fit.theta)
+    return theta[0] if len(theta) == 1 else theta[positions].T[:, :, None]
+
+
+def _obstacle(model: Model, design: Design, i: int, due: date, returns: Array) -> str | None:
+    """Why symbol i gets no forecast, if it does not."""
+    origins, settings = np.flatnonzero(design.present[i]), model.settings
+    if not len(origins):
+        return f"stale: no bar for {due}"
+    origin, day = origins[-1], design.grid.days[origins[-1]].item()
+    if day < due:
+        return f"stale: the last bar is from {day}, and {due} is needed"
+    if len(origins) < settings.min_bars:
+        return f"too short a history: {len(origins)} bars, and the model needs {settings.min_bars}"
+    if design.symbols[i] not in model.position:
+        return f"model {model.id} was not trained on it"
+    for fit in model.fits.values():
+        group = model.position[design.symbols[i]] if len(fit.theta) > 1 else 0
+        if problem := fit.problems[group]:
+            return problem
+    if not np.isnan(returns[origin]):
+        return None
+    features = regressions(settings)[0].features
+    for feature, column in zip(features, design.rows[PRICE].columns, strict=True):
+        if not np.isfinite(column[i, origin] if column.ndim == 2 else column[origin]):
+            return f"the feature {feature} has no value on {day}"
+    return "the model's forecast is no plausible price"

@@ -1,0 +1,112 @@
+"""The regressions that make up a model: one for the price, and one for each size."""
+
+from dataclasses import dataclass
+
+from nextclose.features.language import Feature, parse_feature, parse_features
+from nextclose.forecasting.settings import Settings
+
+PRICE = "price"
+MOVE = "move"
+
+_MOVE_FEATURES = (
+    *("surprise(move, 2, 22)", "surprise(move, 63, 22)", "log(volatility)"),
+    *("surprise(range, 1, 22)", "surprise(range, 5, 22)", "surprise(volume, 1, 22)"),
+    *("recent(shock, 22)", "weeks_ago(news, 13)", "weeks_ago(news, 52)"),
+    *(f"market(surprise(move, {bars}, 22))" for bars in (1, 5, 63)),
+    *("market(shock)", "at_most(market(shock), 0)", "recent(market(shock), 5)"),
+    "market(clip(ratio(high_over_close, volatility), 4))",
+    "weeks_ago(market(surprise(volume, 1, 5)), 52)",
+    *("monday", "friday", "month_start", "before_holiday", "short_day"),
+)
+_VOLUME_FEATURES = (
+    *(f"surprise(volume, {bars}, 22)" for bars in (1, 3, 10, 126)),
+    *("recent(shock, 22)", "weeks_ago(news, 13)", "weeks_ago(news, 52)"),
+    "market(clip(ratio(high_over_close, volatility), 4))",
+    "market(shock)",
+    "weeks_ago(market(surprise(volume, 1, 5)), 52)",
+    *("monday", "friday", "saturday", "sunday", "january", "month_end", "year_end"),
+    *("before_holiday", "short_day", "lag(short_day, 2)", "expiry"),
+    *("times(expiry, quarter_month)", "lag(times(expiry, quarter_month), 2)"),
+)
+
+# For each output: the series whose logarithm is forecast, and the features that do it
+_SIZES = {
+    "bounds": (MOVE, _MOVE_FEATURES),
+    "range": ("range", _MOVE_FEATURES),
+    "volume": ("volume", _VOLUME_FEATURES),
+}
+_SIZE_PRIOR = 60.0
+_SIZE_RIDGE = 1e-4  # for a universe of one, whose market features repeat its own
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Fits `outcome` on the target day, less `baseline` at the origin, to the features."""
+
+    name: str
+    outcome: Feature
+    features: tuple[Feature, ...]
+    baseline: Feature | None = None
+    weighted: bool = False
+    pooled: bool = True
+    ridge: float = 0.0
+    prior: float = 0.0
+    window: int | None = None
+    select: str | None = None
+    criterion: str = "aic"
+
+    @property
+    def min_rows(self) -> int:
+        """Twice the terms; a ridge steadies the slopes, and a prior is a forecast by itself."""
+        if self.prior:
+            return 0
+        return 2 if self.ridge else 2 * (len(self.features) + 1)
+
+    @property
+    def inputs(self) -> tuple[Feature, ...]:
+        extra = (self.baseline, parse_feature("volatility") if self.weighted else None)
+        return (*self.features, self.outcome, *(feature for feature in extra if feature))
+
+
+def regressions(settings: Settings) -> list[Regression]:
+    """The price regression as the settings have it, then the sizes, which are always pooled."""
+    price = Regression(
+        PRICE,
+        parse_feature(settings.target),
+        parse_features(settings.features),
+        weighted=settings.weights == "volatility",
+        pooled=settings.pooled,
+        ridge=settings.ridge,
+        prior=settings.prior,
+        window=settings.window,
+        select=settings.select,
+        criterion=settings.criterion,
+    )
+    return [price, *(_size(*_SIZES[name], settings) for name in _SIZES if name in settings.outputs)]
+
+
+def inputs(settings: Settings) -> list[Feature]:
+    return [feature for regression in regressions(settings) for feature in regression.inputs]
+
+
+def cares_about_units(settings: Settings) -> bool:
+    """Whether a split or a restatement makes a fitted model wrong."""
+    return settings.target == "close" or any(f.cares_about_units for f in settings.own_features)
+
+
+def lookback(settings: Settings) -> int:
+    """How many of a symbol's newest bars a forecast reads."""
+    return max(settings.min_bars, *(feature.lookback for feature in inputs(settings)))
+
+
+def _size(series: str, names: tuple[str, ...], settings: Settings) -> Regression:
+    """Each feature is 0 on an ordinary day, so 0 stands in where the bars cannot give it."""
+    built_in = parse_features(f"or_else({name}, 0)" for name in names)
+    return Regression(
+        series,
+        parse_feature(f"log({series})"),
+        (*built_in, *parse_features(settings.size_features)),
+        baseline=parse_feature(f"recent(log({series}), 22)"),
+        ridge=_SIZE_RIDGE,
+        prior=_SIZE_PRIOR,
+    )

@@ -1,0 +1,131 @@
+"""The symbols of one calendar, in batches, and what the batches share."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Protocol
+
+import numpy as np
+
+from nextclose.arrays import Array, Days
+from nextclose.features.evaluate import Context, Evaluator
+from nextclose.features.language import Feature, within
+from nextclose.features.outside import read_series
+from nextclose.features.panel import Grid, distinct_days
+from nextclose.features.published import Published
+from nextclose.forecasting.regressions import inputs
+from nextclose.forecasting.settings import Settings
+from nextclose.market.bars import Bars
+from nextclose.market.calendars import Calendar, as_days
+
+BATCH_CELLS = 200_000  # symbols times days: large enough to vectorise, and a few hundred MB
+STALE_INPUT = np.timedelta64(10, "D")  # another security's last bar counts for this long
+
+# Gives a security's checked bars and its calendar
+Lookup = Callable[[str], tuple[Bars, Calendar]]
+
+
+class Batch(Protocol):
+    @property
+    def symbols(self) -> tuple[str, ...]: ...
+
+    def load(self) -> Bars:
+        """The checked bars, and none after the universe's last day."""
+
+
+@dataclass(frozen=True, eq=False)
+class Universe:
+    """Every bar lies from `first` to `last`."""
+
+    calendar: Calendar
+    first: date
+    last: date
+    batches: Sequence[Batch]
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return tuple(symbol for batch in self.batches for symbol in batch.symbols)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The days of some symbols, with each market feature's sum and count: (2, days)."""
+
+    days: Days
+    totals: dict[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    """What is known about a universe before its symbols are read."""
+
+    grid: Grid
+    markets: Sequence[Feature]
+    published: Mapping[str, Published]
+    by_symbol: Mapping[str, Mapping[str, Published]]
+
+    def survey(self, batch: Batch) -> Survey:
+        bars = batch.load()
+        days = np.union1d(self.grid.days, distinct_days(bars))
+        totals = {}
+        if self.markets:
+            features = Evaluator(bars, self._context(Grid(self.grid.calendar, days), {}))
+            for market in self.markets:
+                values = features[market.parts[0]]
+                known = np.isfinite(values) & features.panel.present
+                totals[market.name] = np.stack([np.where(known, values, 0).sum(0), known.sum(0)])
+        return Survey(days, totals)
+
+    def context(self, surveys: Iterable[Survey]) -> Context:
+        whole = merge_surveys(surveys)
+        means = {
+            name: total / np.where(count > 0, count, np.nan)
+            for name, (total, count) in whole.totals.items()
+        }
+        return self._context(Grid(self.grid.calendar, whole.days), means)
+
+    def _context(self, grid: Grid, means: Mapping[str, Array]) -> Context:
+        joined = {name: series.at_origins(grid) for name, series in self.published.items()}
+        return Context(grid, {**joined, **means}, self.by_symbol)
+
+
+def merge_surveys(surveys: Iterable[Survey]) -> Survey:
+    whole = Survey(as_days(), {})
+    for survey in surveys:
+        days = np.union1d(whole.days, survey.days)
+        totals = {name: np.zeros((2, len(days))) for name in survey.totals}
+        for part in (whole, survey):
+            at = np.searchsorted(days, part.days)
+            for name, values in part.totals.items():
+                totals[name][:, at] += values
+        whole = Survey(days, totals)
+    return whole
+
+
+def surroundings(universe: Universe, presets: Iterable[Settings], lookup: Lookup) -> Surroundings:
+    """Read the other securities and the outside series that these settings name."""
+    needed: list[Feature] = []
+    published: dict[str, Published] = {}
+    by_symbol = {}
+    for settings in presets:
+        needed += inputs(settings)
+        for feature in within(settings.own_features, "of"):
+            published[feature.name] = _of_security(feature, *lookup(str(feature.arguments[0])))
+        for feature in within(settings.own_features, "outside"):
+            series = read_series(settings.series[str(feature.arguments[0])])
+            if isinstance(series, Published):
+                published[feature.name] = series
+            else:
+                by_symbol[feature.name] = series
+    grid = Grid(universe.calendar, universe.calendar.trading_days(universe.first, universe.last))
+    return Surroundings(grid, within(needed, "market"), published, by_symbol)
+
+
+def _of_security(feature: Feature, bars: Bars, calendar: Calendar) -> Published:
+    """A feature of another security, which becomes public at that security's own close."""
+    if not len(bars):
+        return Published(bars.date, bars.close)
+    features = Evaluator(bars, Context(Grid.covering(calendar, bars.date)))
+    present = features.panel.present
+    values = np.broadcast_to(features[feature.parts[0]], present.shape)[present]
+    return Published(calendar.closes(bars.date), values, lasts=STALE_INPUT)

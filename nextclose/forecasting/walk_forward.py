@@ -1,0 +1,89 @@
+"""Walk-forward: at each origin, the model that training would have fitted that day."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextclose.arrays import Array, Index, Mask
+from nextclose.features.panel import Grid
+from nextclose.forecasting.bounds import multipliers
+from nextclose.forecasting.design import Design
+from nextclose.forecasting.fitting import cost_of
+from nextclose.forecasting.forecasts import expectations
+from nextclose.forecasting.regressions import MOVE, PRICE, Regression
+from nextclose.regression.exact import solve
+from nextclose.regression.moments import Moments, Rows, predict
+from nextclose.regression.walk import pooled_so_far, symbol_so_far
+
+# Each pooled regression's coefficients at each origin: (terms, days)
+Paths = Mapping[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    """A batch's out-of-sample forecasts, by origin: (symbols, days)."""
+
+    expected: dict[str, Array]
+    multipliers: Array | None
+    actual_return: Array
+    issued: Mask
+
+
+def rows_seen(grid: Grid, refit_every: int) -> Index:
+    """At each origin, how many days' rows the latest refit could use.
+
+    Refits are counted from the first day of data, so that no forecast depends on the start date.
+    """
+    return grid.settled[np.arange(len(grid.days)) // refit_every * refit_every]
+
+
+def pooled_path(regression: Regression, daily: Moments, seen: Index) -> Array:
+    ends, fit_of_origin = np.unique(seen, return_inverse=True)
+    stages = pooled_so_far(daily, regression.window, ends[ends > 0])
+    return _path(regression, stages).take(fit_of_origin + (ends[0] > 0), axis=1)
+
+
+def walk(design: Design, regressions: Iterable[Regression], paths: Paths, seen: Index) -> Walk:
+    predictions = {}
+    for regression in regressions:
+        rows = design.rows[regression.name]
+        if regression.pooled:
+            predicted = predict(rows.columns, paths[regression.name], rows.target.shape)
+        else:
+            predicted = _walk_each_symbol(regression, rows, design.present, seen)
+        predictions[regression.name] = predicted
+    expected = expectations(design, predictions)
+    actual = design.as_return(design.rows[PRICE].target)
+    issued = design.ready & ~np.isnan(expected[PRICE])
+    if MOVE not in expected:
+        return Walk(expected, None, actual, issued)
+    errors = np.where(issued, (actual - expected[PRICE]) / expected[MOVE], np.nan)
+    return Walk(expected, multipliers(errors, seen), actual, issued)
+
+
+def _walk_each_symbol(regression: Regression, rows: Rows, present: Mask, seen: Index) -> Array:
+    predicted = np.full(present.shape, np.nan)
+    for i in np.flatnonzero(present.any(axis=1)):
+        listed = np.flatnonzero(present[i])
+        life = slice(listed[0], listed[-1] + 1)
+        own = rows.part(slice(i, i + 1), life)
+        own_seen = np.maximum(seen[life] - life.start, 0)
+        new_fit = np.diff(own_seen, prepend=0) > 0
+        stage = symbol_so_far(own, regression.window, own_seen[new_fit])
+        theta = _path(regression, [stage]).take(new_fit.cumsum(), axis=1)
+        predicted[i, life] = predict(own.columns, theta, own.target.shape)
+    return predicted
+
+
+def _path(regression: Regression, stages: Iterable[Moments]) -> Array:
+    """Coefficients with no rows at all, and then for each stage's groups: (terms, 1 + groups)."""
+    fits = [np.full((len(regression.features) + 1, 1), np.nan if regression.min_rows else 0.0)]
+    for moments in stages:
+        enough = moments.rows >= regression.min_rows
+        first = int(enough.argmax()) if enough.any() else len(enough)
+        theta = np.full((len(fits[0]), len(enough)), np.nan)
+        theta[:, first:] = solve(cost_of(regression, moments[first:])).T
+        theta[:, ~enough] = np.nan
+        fits.append(theta)
+    return np.concatenate(fits, axis=1)

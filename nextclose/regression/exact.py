@@ -1,0 +1,71 @@
+"""The cost's exact minimiser, for thousands of groups at once.
+
+Groups lie along the last axis here, so that each line of Cholesky's method is one array operation.
+"""
+
+import numpy as np
+
+from nextclose.arrays import Array, Mask
+from nextclose.regression.cost import Cost
+from nextclose.regression.moments import Moments
+
+# A feature with less of its variance than this left unexplained depends on the earlier ones.
+DEPENDENT_SHARE = 1e-10
+
+
+def solve(cost: Cost) -> Array:
+    """(groups, terms). Dependent features share their effect, as in descent on standard scores."""
+    lower, dependent = _factor(cost.moments, cost.penalty)
+    theta = lower[-1, :-1].copy()
+    for j in reversed(range(len(theta))):
+        theta[j] -= np.einsum("pg,pg->g", lower[j + 1 : -1, j], theta[j + 1 :])
+        theta[j] *= _reciprocal(lower[j, j])
+    if dependent.any():
+        singular = Cost(cost.moments[dependent], cost.ridge, cost.prior)
+        theta[:, dependent] = _minimum_norm(singular).T
+    theta[0] -= cost.doubted_mean
+    return theta.T
+
+
+def square_root(moments: Moments) -> Array:
+    """Upper triangular R with RᵀR equal to the sums: (groups, terms + 1, terms + 1)."""
+    return _factor(moments, np.zeros(len(moments.rows)))[0].transpose(2, 1, 0)
+
+
+def _factor(moments: Moments, penalty: Array) -> tuple[Array, Mask]:
+    """Cholesky's factor of the penalised sums, with a zero column for a term that adds nothing.
+
+    Also the groups in which such a term is a feature that varies.
+    """
+    sums = moments.sums.transpose(1, 2, 0)
+    spread = moments.variance.T * moments.weight
+    size, _, groups = sums.shape
+    lower, dependent = np.zeros(sums.shape), np.zeros(groups, bool)
+    for j in range(size):
+        column = sums[j:, j] - np.einsum("ipg,pg->ig", lower[j:, :j], lower[j, :j])
+        pivot, feature = column[0], 0 < j < size - 1
+        if feature:
+            pivot += penalty * spread[j]
+            floor = DEPENDENT_SHARE * spread[j] + 1e-14 * sums[j, j]
+            dependent |= (pivot <= floor) & (spread[j] > 0)
+            pivot *= (pivot > floor) & (spread[j] > 0)
+        np.multiply(column, _reciprocal(np.sqrt(np.maximum(pivot, 0))), out=lower[j:, j])
+    return lower, dependent
+
+
+def _minimum_norm(cost: Cost) -> Array:
+    """The solution that is smallest in standard scores, before the prior moves the constant."""
+    moments = cost.moments
+    mean, scale = moments.mean[:, 1:], _reciprocal(np.sqrt(moments.variance[:, 1:-1]))
+    centred = moments.sums[:, 1:, 1:] / moments.weight[:, None, None]
+    centred -= mean[:, :, None] * mean[:, None, :]
+    correlation = centred[:, :-1, :-1] * scale[:, :, None] * scale[:, None, :]
+    correlation += cost.penalty[:, None, None] * np.eye(scale.shape[1])
+    noise = 1e-14 * (moments.mean_square[:, 1:-1] * scale**2).max(axis=1)
+    inverse = np.linalg.pinv(correlation, hermitian=True, rtol=np.maximum(DEPENDENT_SHARE, noise))
+    slopes = np.matvec(inverse, centred[:, :-1, -1] * scale) * scale
+    return np.column_stack([mean[:, -1] - np.vecdot(slopes, mean[:, :-1]), slopes])
+
+
+def _reciprocal(values: Array) -> Array:
+    return np.divide(1.0, values, out=np.zeros_like(values), where=values > 0)
