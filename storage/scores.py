@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextclose.market.precision import ROUNDING
 from nextclose.storage import tables
 from nextclose.storage.schemas import FORECAST_KEY, SCORE_SCHEMA
 from nextclose.storage.store import Store
@@ -17,8 +18,6 @@ _SUMS = ("count", "squared_error", "squared_return", "bounded", "inside_80", "in
 _TOTALS_SCHEMA = pa.schema(
     {"preset": pa.string(), "symbol": pa.string()} | dict.fromkeys(_SUMS, pa.float64())
 )
-# Yahoo's prices have seven digits, so a split or dividend moves every old ratio by this much.
-ROUNDING = 2e-6
 
 
 @dataclass(frozen=True)

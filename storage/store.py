@@ -64,6 +64,10 @@ class Store:
             store._mend_unless_busy()
         return store
 
+    @staticmethod
+    def exists(root: Path) -> bool:
+        return (root / _MARKER).exists()
+
     @contextmanager
     def locked(self, say: Callable[[str], None] = _to_stderr) -> Iterator[None]:
         """Be the only writer. Waits for any other, and tells `say` so. A nested run passes."""
@@ -171,7 +175,7 @@ class Store:
         for folder in self._committed():
             self._finish(folder)
         shutil.rmtree(self.root / _WORK, ignore_errors=True)
-        if (self.root / _MARKER).exists():
+        if self.exists(self.root):
             self._add_folders()
 
     def _add_folders(self) -> None:

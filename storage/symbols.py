@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
@@ -34,6 +34,7 @@ class SymbolInfo:
     calendar: str
     first_date: date
     last_date: date
+    next_due: int = 0  # when the next bar should be final, in seconds since 1970
     calendar_from: str = "stated"  # as CalendarChoice.how, or "exchange"
     currency: str | None = None
     bars: int = 0
@@ -41,10 +42,15 @@ class SymbolInfo:
     rejected: Mapping[str, int] = field(default_factory=dict, hash=False)  # bars for each reason
     doubted: Doubt | None = None
     retired: bool = False
+    outside: bool = False  # stored only because features read it, so in no universe
     problem: str | None = None  # why the last ingest failed
     digest: str = "0" * 16  # changes if and only if the stored bars do
     basis: int = 0  # rises when old closes or volumes are restated; a dividend leaves it
     refreshed: date | None = None  # the last download of the whole history
+
+    def is_behind(self, now: datetime) -> bool:
+        """Whether a trading day has finished since the last bar."""
+        return now.timestamp() >= self.next_due
 
 
 _SCHEMA = pa.schema(
@@ -55,6 +61,7 @@ _SCHEMA = pa.schema(
         "calendar": pa.string(),
         "first_date": pa.date32(),
         "last_date": pa.date32(),
+        "next_due": pa.int64(),
         "calendar_from": pa.string(),
         "currency": pa.string(),
         "bars": pa.int64(),
@@ -63,6 +70,7 @@ _SCHEMA = pa.schema(
         "doubted_date": pa.date32(),
         "doubted_reason": pa.string(),
         "retired": pa.bool_(),
+        "outside": pa.bool_(),
         "problem": pa.string(),
         "digest": pa.string(),
         "basis": pa.int32(),
@@ -117,13 +125,32 @@ def find_symbols(stored: Mapping[str, SymbolInfo], names: Sequence[str]) -> list
     return list(found.values())
 
 
-def retire(store: Store, names: Sequence[str]) -> list[str]:
-    """Stop updating and forecasting these symbols. Their bars and record stay."""
+def states(stored: Mapping[str, SymbolInfo], now: datetime) -> dict[str, str]:
+    """Each symbol in a word. One from a file is `stale` if it lags others on its calendar."""
+    newest: dict[str, date] = {}
+    for info in stored.values():
+        if info.source == "file" and not info.retired:
+            newest[info.calendar] = max(info.last_date, newest.get(info.calendar, date.min))
+
+    def state(info: SymbolInfo) -> str:
+        if info.retired or info.doubted:
+            return "retired" if info.retired else "doubted"
+        if not info.is_behind(now):
+            return "current"
+        return (
+            "old" if info.source == "file" and info.last_date == newest[info.calendar] else "stale"
+        )
+
+    return {symbol: state(info) for symbol, info in stored.items()}
+
+
+def retire(store: Store, names: Sequence[str], retired: bool = True) -> list[str]:
+    """Stop, or resume, updating and forecasting these symbols. Their bars and record stay."""
     with store.locked(), store.transaction() as transaction:
         chosen = find_symbols(read_symbols(store), names)
-        for shard, infos in by_shard(info for info in chosen if not info.retired).items():
-            retired = {info.symbol: replace(info, retired=True, problem=None) for info in infos}
-            stage_symbols(transaction, shard, (read_symbols(store, shard) | retired).values())
+        for shard, infos in by_shard(info for info in chosen if info.retired != retired).items():
+            changed = {info.symbol: replace(info, retired=retired, problem=None) for info in infos}
+            stage_symbols(transaction, shard, (read_symbols(store, shard) | changed).values())
     return [info.symbol for info in chosen]
 
 

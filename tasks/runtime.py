@@ -1,7 +1,7 @@
 """What every flow and task shares: defaults, progress, and the way that commands call a flow."""
 
+import atexit
 import logging
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
@@ -21,13 +21,12 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import quote
 
 from nextclose.errors import NextcloseError
+from nextclose.parallel import cores, thread_pools
 from nextclose.text import printable
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Item = TypeVar("Item")
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _to_ui = logging.getLogger("nextclose.progress")
 _to_ui.setLevel(logging.INFO)
@@ -42,7 +41,7 @@ def task(function: Callable[P, R]) -> "prefect.Task[P, R]":
 
 def flow(function: Callable[P, R]) -> "prefect.Flow[P, R]":
     """A flow whose tasks run on one thread for each core."""
-    runner: Any = ThreadPoolTaskRunner(max_workers=CORES)
+    runner: Any = ThreadPoolTaskRunner(max_workers=cores())
     return prefect.Flow(function, name=_name(function), task_runner=runner, persist_result=False)
 
 
@@ -52,20 +51,21 @@ def run_each(work: "prefect.Task[..., R]", batches: Iterable[Any], *shared: Any)
     Returns or raises only once no task is running, so that none writes after the lock has gone.
     """
     futures: list[PrefectFuture[R]] = []
-    try:
-        for batch in batches:
-            # Quoted, or else Prefect walks through every item in search of futures.
-            futures.append(work.submit(*map(quote, (batch, *shared))))
-        return [future.result() for future in futures]
-    except BaseException:
-        for future in [future for future in futures if not _cancel(future)]:
-            future.wait()
-        raise
+    with thread_pools().limit(limits=1, user_api="blas"):
+        try:
+            for batch in batches:
+                # Quoted, or else Prefect walks through every item in search of futures.
+                futures.append(work.submit(*map(quote, (batch, *shared))))
+            return [future.result() for future in futures]
+        except BaseException:
+            for future in [future for future in futures if not _cancel(future)]:
+                future.wait()
+            raise
 
 
-def in_batches(items: Sequence[Item], most: int = 4 * CORES) -> list[Sequence[Item]]:
-    """The items in order, as at most `most` even batches."""
-    count = min(most, len(items))
+def in_batches(items: Sequence[Item], most: int = 0) -> list[Sequence[Item]]:
+    """The items in order, as even batches: at most `most`, or else a few for each core."""
+    count = min(most or min(4 * cores(), 32), len(items))
     return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
 
 
@@ -82,7 +82,7 @@ def ending(name: str, result: R, message: str) -> R:
     return cast(R, Completed(name=name, message=message, data=result))
 
 
-def call_flow(called: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+def call_flow(called: "prefect.Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -> R:
     """Run a flow for a command, on the configured server or else the temporary one.
 
     Prefect's own log stays off the terminal, unless the user has set its level.
@@ -94,7 +94,7 @@ def call_flow(called: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         else:
             _start_temporary_server()
         try:
-            return called(*args, **kwargs)
+            return cast(Callable[P, R], called)(*args, **kwargs)
         except httpx.HTTPError as error:
             raise NextcloseError(f"The Prefect server failed in mid-run: {_cause(error)}") from None
 
@@ -109,21 +109,27 @@ def _cancel(future: PrefectFuture[Any]) -> bool:
     return isinstance(inner, Future) and inner.cancel()
 
 
-@contextmanager
-def _quiet() -> Iterator[None]:
-    def silence(record: logging.LogRecord) -> bool:
-        return False
+def _silence(record: logging.LogRecord) -> bool:
+    return False
 
+
+def _mute() -> list[logging.Handler]:
     wanted = "level" in get_current_settings().logging.model_fields_set
     handlers = [] if wanted else logging.getLogger().handlers
-    consoles = [handler for handler in handlers if isinstance(handler, PrefectConsoleHandler)]
+    consoles = [handler for handler in handlers if type(handler) is PrefectConsoleHandler]
     for console in consoles:
-        console.addFilter(silence)
+        console.addFilter(_silence)
+    return list(consoles)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    consoles = _mute()
     try:
         yield
     finally:
         for console in consoles:
-            console.removeFilter(silence)
+            console.removeFilter(_silence)
 
 
 def _check_server(url: str) -> None:
@@ -165,3 +171,4 @@ def _start_temporary_server() -> None:
             prefect.get_client(sync_client=True)
         except RuntimeError as error:
             raise NextcloseError(f"The temporary Prefect server failed: {_cause(error)}.") from None
+    atexit.register(_mute)  # runs just before the server announces that it stops

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from nextclose.cli import analysis
+from nextclose.cli import analysis, data, status
 from nextclose.errors import NextcloseError
 
 
@@ -31,5 +31,8 @@ def main() -> None:
     """
 
 
+main.add_command(data.ingest)
+main.add_command(data.remove)
+main.add_command(status.status)
 main.add_command(analysis.regress)
 main.add_command(analysis.seasonality)

@@ -1,0 +1,252 @@
+"""Take new bars into one shard: merge, check, and write what changed in one transaction."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextclose.market.arrivals import Arrival, Listing, Outcome, Series, State, receive
+from nextclose.market.bars import Bars
+from nextclose.market.calendars import SETTLING_TIME, as_days, get_calendar
+from nextclose.market.checks import LOOKBACK, REJECTED_SCHEMA, as_received, check_bars, missing_days
+from nextclose.market.grouping import combine
+from nextclose.market.revisions import Revision
+from nextclose.storage import tables
+from nextclose.storage.bars import period_start, read_bars, stage_bars
+from nextclose.storage.store import Store
+from nextclose.storage.symbols import Doubt, SymbolInfo, read_symbols, stage_symbols
+from nextclose.storage.unscored import stage_unscored
+
+_LOOKBACK_SPAN = timedelta(days=LOOKBACK * 8 // 5)  # calendar days that hold so many bars
+
+
+@dataclass(frozen=True)
+class _Window:
+    """A shard's bars from `since`, the start of a period, and its rejected bars of all time."""
+
+    infos: Mapping[str, SymbolInfo]
+    since: date
+    bars: Bars
+    rejected: pa.Table
+
+    def holds_all_of(self, symbol: str) -> bool:
+        return symbol not in self.infos or self.infos[symbol].first_date >= self.since
+
+    def is_enough_for(self, symbol: str, series: Series) -> bool:
+        if self.holds_all_of(symbol):
+            return True
+        if self.infos[symbol].calendar_from == "tie-break" and series.listing:
+            return False
+        earlier = np.searchsorted(self.bars.date[self.bars.rows_of(symbol)], as_days(series.since))
+        return series.bars is None or bool(earlier[0] >= LOOKBACK)
+
+
+@dataclass(frozen=True)
+class _Checked:
+    """The new state of the symbols on one calendar that have changed."""
+
+    revision: Revision
+    rejected: pa.Table  # of all time
+    infos: dict[str, SymbolInfo]
+
+
+def update_shard(store: Store, shard: int, arrivals: Sequence[Arrival]) -> dict[str, Outcome]:
+    """Store arrivals that belong to this shard. A file that would not change is not touched."""
+    window, series = _receive_all(store, shard, arrivals)
+    calendars: dict[str, dict[str, Series]] = {}
+    for symbol, one in series.items():
+        if one.listing and one.bars is not None:
+            calendars.setdefault(one.listing.calendar, {})[symbol] = one
+    groups = [_check(window, shard, code, group) for code, group in calendars.items()]
+    checked = {symbol: info for group in groups for symbol, info in group.infos.items()}
+    infos, outcomes = dict(window.infos), {}
+    for arrival in arrivals:
+        symbol = arrival.symbol
+        old, one = infos.get(symbol), series[symbol]
+        if one.bars is not None and symbol not in checked:
+            one = Series(Outcome("failed", "None of its bars has a usable close."))
+        outcomes[symbol] = one.outcome
+        if info := checked.get(symbol, old):
+            infos[symbol] = _with_source(info, arrival, one)
+            if not one.outcome.problem:
+                outcomes[symbol] = replace(one.outcome, state=_state(old, info))
+    _write(store, shard, window, groups, infos)
+    return outcomes
+
+
+def read_received(store: Store, infos: Sequence[SymbolInfo], start: date = date.min) -> Bars:
+    """Some of one shard's symbols, with their bars as they were before the checks."""
+    bars = read_bars(store, infos, start=start)
+    return _as_received(bars, _read_rejected(store, infos[0].shard), start) if infos else bars
+
+
+def _receive_all(
+    store: Store, shard: int, arrivals: Sequence[Arrival]
+) -> tuple[_Window, dict[str, Series]]:
+    """Work from the newest files, unless it turns out that some symbol needs its whole history."""
+    infos, rejected = read_symbols(store, shard), _read_rejected(store, shard)
+    days = [part.bars.date[0].item() for a in arrivals for part in a.parts if len(part.bars)]
+    first = max(min(days, default=date.max), date.min + _LOOKBACK_SPAN)
+    for since in (period_start(first - _LOOKBACK_SPAN), date.min):
+        window = _Window(infos, since, read_bars(store, [*infos.values()], start=since), rejected)
+        stored = _as_received(window.bars.select([a.symbol for a in arrivals]), rejected, since)
+        series = {
+            a.symbol: receive(a, stored.select([a.symbol]), _listing(infos.get(a.symbol)))
+            for a in arrivals
+        }
+        if all(window.is_enough_for(symbol, one) for symbol, one in series.items()):
+            break
+    return window, series
+
+
+def _check(window: _Window, shard: int, code: str, group: Mapping[str, Series]) -> _Checked:
+    """Bars before a symbol's first change keep their verdicts, since the checks are causal."""
+    received = combine([one.bars for one in group.values() if one.bars], list(group))
+    checked = check_bars(received, get_calendar(code))
+    since = as_days(*(one.since for one in group.values()))
+    old, new = window.bars.select(list(group)), checked.bars
+    after = combine(
+        [old.where(old.date < since[old.owner]), new.where(new.date >= since[new.owner])],
+        list(group),
+    )
+    usable = [symbol for symbol, count in zip(group, after.counts, strict=True) if count]
+    cuts = {symbol: group[symbol].since for symbol in usable}
+    rejected = pa.concat_tables(
+        [
+            window.rejected.filter(pc.less(window.rejected["date"], _cuts(window.rejected, cuts))),
+            checked.rejected.filter(
+                pc.greater_equal(checked.rejected["date"], _cuts(checked.rejected, cuts))
+            ),
+        ]
+    )
+    revision = Revision(old.select(usable), after.select(usable))
+    reasons = _count_reasons(rejected)
+    infos = {
+        info.symbol: replace(
+            info,
+            rejected=reasons.get(info.symbol, {}),
+            doubted=Doubt(*doubt) if (doubt := checked.doubted.get(info.symbol)) else None,
+        )
+        for info in _recount(window, shard, code, revision)
+    }
+    return _Checked(revision, rejected, infos)
+
+
+def _recount(window: _Window, shard: int, code: str, revision: Revision) -> list[SymbolInfo]:
+    """Each symbol's dates, counts and digest, from the change within the window."""
+    before, after, calendar = revision.before, revision.after, get_calendar(code)
+    was_missing, missing = (missing_days(bars, calendar).tolist() for bars in (before, after))
+    firsts, lasts = (
+        after.date[after.starts[:-1]].tolist(),
+        after.date[after.starts[1:] - 1].tolist(),
+    )
+    added, restated = (after.counts - before.counts).tolist(), revision.restated().tolist()
+    closes = calendar.closes(calendar.after(as_days(*lasts)))
+    dues = (closes + np.timedelta64(SETTLING_TIME.seconds, "s")).astype(np.int64).tolist()
+    infos = []
+    for i, (symbol, change) in enumerate(
+        zip(after.symbols, revision.digest_changes(), strict=True)
+    ):
+        # What a new symbol's source says of it is filled in later.
+        info = window.infos.get(symbol) or SymbolInfo(
+            symbol, shard, "file", code, firsts[i], lasts[i], outside=True
+        )
+        whole = window.holds_all_of(symbol)
+        infos.append(
+            replace(
+                info,
+                first_date=firsts[i] if whole else info.first_date,
+                last_date=lasts[i],
+                next_due=dues[i],
+                bars=info.bars + added[i],
+                missing_days=missing[i] + (0 if whole else info.missing_days - was_missing[i]),
+                digest=f"{(int(info.digest, 16) + change) % 2**64:016x}",
+                basis=info.basis + restated[i],
+            )
+        )
+    return infos
+
+
+def _with_source(info: SymbolInfo, arrival: Arrival, series: Series) -> SymbolInfo:
+    if series.listing is None:
+        return replace(info, problem=series.outcome.problem)
+    return replace(
+        info,
+        source=arrival.source,
+        calendar=series.listing.calendar,
+        calendar_from=series.listing.how,
+        currency=series.listing.currency,
+        retired=info.retired and not arrival.revives,
+        outside=info.outside and arrival.outside,
+        problem=None,
+        refreshed=arrival.refreshed or info.refreshed,
+    )
+
+
+def _write(
+    store: Store,
+    shard: int,
+    window: _Window,
+    groups: Sequence[_Checked],
+    infos: Mapping[str, SymbolInfo],
+) -> None:
+    checked = {symbol for group in groups for symbol in group.infos}
+    others = [symbol for symbol in window.infos if symbol not in checked]
+    unscored = {s: day for g in groups for s, day in g.revision.first_new_outcomes().items()}
+    rejected = [tables.narrowed(window.rejected, None, others), *(g.rejected for g in groups)]
+    table = tables.ordered(pa.concat_tables(rejected), ["symbol", "date"])
+    with store.transaction() as transaction:
+        if groups:
+            parts = [window.bars.select(others), *(group.revision.after for group in groups)]
+            changed = np.concatenate([group.revision.changed_days() for group in groups])
+            stage_bars(transaction, shard, combine(parts, list(infos)), changed)
+        if not table.equals(window.rejected):
+            transaction.write(_rejected_path(shard), table)
+        if infos != window.infos:
+            stage_symbols(transaction, shard, infos.values())
+        if unscored:
+            stage_unscored(store, transaction, f"{shard:04d}", [*unscored], [*unscored.values()])
+
+
+def _state(old: SymbolInfo | None, new: SymbolInfo) -> State:
+    if old is None:
+        return "added"
+    if new.basis != old.basis:
+        return "restated"
+    return "unchanged" if new.digest == old.digest else "updated"
+
+
+def _listing(info: SymbolInfo | None) -> Listing | None:
+    return Listing(info.calendar, info.calendar_from, info.currency) if info else None
+
+
+def _rejected_path(shard: int) -> str:
+    return f"rejected/{shard:04d}.parquet"
+
+
+def _read_rejected(store: Store, shard: int) -> pa.Table:
+    return tables.read_or_empty(store, _rejected_path(shard), REJECTED_SCHEMA)
+
+
+def _as_received(bars: Bars, rejected: pa.Table, start: date) -> Bars:
+    rejected = tables.narrowed(rejected, None, bars.symbols)
+    return as_received(bars, rejected.filter(pc.greater_equal(rejected["date"], start)))
+
+
+def _cuts(rows: pa.Table, cuts: Mapping[str, date]) -> pa.ChunkedArray:
+    """Each row's symbol's date, or null."""
+    return pa.array(cuts.values(), pa.date32()).take(
+        pc.index_in(rows["symbol"], tables.texts(cuts))
+    )
+
+
+def _count_reasons(rejected: pa.Table) -> dict[str, dict[str, int]]:
+    counts: dict[str, dict[str, int]] = {}
+    pairs = zip(rejected["symbol"].to_pylist(), rejected["reason"].to_pylist(), strict=True)
+    for (symbol, reason), count in sorted(Counter(pairs).items()):
+        counts.setdefault(symbol, {})[reason] = count
+    return counts

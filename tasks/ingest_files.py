@@ -1,0 +1,224 @@
+"""From price files into the store: read and park them all, then write shard by shard."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import chain
+from pathlib import Path
+from uuid import uuid4
+
+from nextclose.errors import InputError
+from nextclose.market import limits
+from nextclose.market.arrivals import Arrival, Outcome, Part
+from nextclose.market.prices import read_chunks
+from nextclose.storage.ledger import FileEntry, keep_ledger, read_ledger
+from nextclose.storage.spill import Piece, collect, park
+from nextclose.storage.store import Store
+from nextclose.storage.symbols import SymbolInfo, assign_shards, by_shard, read_symbols
+from nextclose.storage.updates import read_received, update_shard
+from nextclose.tasks.ingest_request import RETIRED, Ingested, PriceFile, Request, counted
+from nextclose.tasks.runtime import in_batches, progress, run_each, task
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A price file's parked rows, or why it could not be read."""
+
+    file: PriceFile
+    stamp: str = ""
+    pieces: dict[str, list[Piece]] = field(default_factory=dict)
+    error: str | None = None
+
+
+def ingest_files(store: Store, request: Request) -> Ingested:
+    """A file of the settings is skipped while it is unchanged and all of it is stored."""
+    result, stored, ledger = Ingested(), read_symbols(store), read_ledger(store)
+    retired = {s for s, info in stored.items() if info.retired} - request.named
+    unchanged = _unchanged(request, ledger)
+    known = (s for entry in unchanged.values() for s in entry.symbols if s not in retired)
+    result.outcomes |= dict.fromkeys(known, "unchanged")
+    absent = {s for s, info in stored.items() if info.retired or info.source != "file"}
+    wanted = {
+        file: {*entry.pending, *absent.intersection(entry.symbols)} - retired
+        for file, entry in unchanged.items()
+    }
+    if not (files := [file for file in request.files if wanted.get(file, True)]):
+        return result
+    progress(f"Reading {files[0].path if len(files) == 1 else counted(len(files), 'file')}")
+    with store.scratch() as folder:
+        readings = [*chain(*run_each(read_files, in_batches(files), request, folder))]
+        _refuse_bad_input(readings, request, stored)
+        given = {symbol for reading in readings if reading.file.given for symbol in reading.pieces}
+        outcomes = _store(store, request, stored, _by_symbol(readings, wanted, retired), given)
+    result.add(outcomes)
+    result.bad_files += [reading.error for reading in readings if reading.error]
+    result.notes += _notes(stored, outcomes, given & retired)
+    entries = {
+        _key(r.file): _entry(r, unchanged.get(r.file), outcomes) for r in readings if not r.error
+    }
+    if any(ledger.get(key) != entry for key, entry in entries.items()):
+        keep_ledger(store, ledger | entries)
+    return result
+
+
+def apply_calendars(store: Store, request: Request) -> dict[str, Outcome]:
+    """Check a file's stored bars again if the user now states another calendar for them."""
+    moved = [
+        info
+        for info in read_symbols(store).values()
+        if (listing := request.listing(info.symbol)) and listing.calendar != info.calendar
+        if info.source == "file" and not info.retired
+    ]
+    outcomes: dict[str, Outcome] = {}
+    for shard, infos in by_shard(moved).items():
+        bars = read_received(store, infos)
+        arrivals = [
+            Arrival(s, "file", request.now, (Part(bars.select([s])),), listing=request.listing(s))
+            for s in bars.symbols
+        ]
+        outcomes |= update_shard(store, shard, arrivals)
+    return outcomes
+
+
+@task
+def read_files(files: Sequence[PriceFile], request: Request, folder: Path) -> list[_Reading]:
+    """Read price files and park their rows in `folder`."""
+    readings = []
+    with (folder / uuid4().hex).open("wb") as spill:
+        for file in files:
+            try:
+                stamp = _stamp(file, request)
+                saved = datetime.fromtimestamp(_stat(file).st_mtime, UTC)
+                chunks = read_chunks(
+                    file.path,
+                    symbol=request.symbol if file.given else None,
+                    dates=request.dates,
+                    columns=request.config.columns or None,
+                )
+                readings.append(_Reading(file, stamp, park(spill, file.path, saved, chunks)))
+            except InputError as error:
+                readings.append(_Reading(file, error=str(error)))
+    return readings
+
+
+@task
+def store_files(
+    shards: Sequence[tuple[int, Mapping[str, tuple[Sequence[Piece], bool]]]],
+    store: Store,
+    request: Request,
+) -> dict[str, Outcome]:
+    """Check and store the parked rows of some shards."""
+    outcomes: dict[str, Outcome] = {}
+    for shard, symbols in shards:
+        arrivals = [
+            Arrival(
+                symbol,
+                "file",
+                request.now,
+                collect(symbol, pieces),
+                replaces=request.replace and given,
+                revives=True,
+                listing=request.listing(symbol, given),
+                default_calendar=request.config.calendar,
+            )
+            for symbol, (pieces, given) in symbols.items()
+        ]
+        outcomes |= update_shard(store, shard, arrivals)
+    return outcomes
+
+
+def _unchanged(request: Request, ledger: Mapping[bytes, FileEntry]) -> dict[PriceFile, FileEntry]:
+    found = {}
+    for file in request.files:
+        with suppress(InputError):  # reading the file will report it
+            entry = None if file.given else ledger.get(_key(file))
+            if entry and entry.stamp == _stamp(file, request):
+                found[file] = entry
+    return found
+
+
+def _store(
+    store: Store,
+    request: Request,
+    stored: Mapping[str, SymbolInfo],
+    pieces: Mapping[str, Sequence[Piece]],
+    given: set[str],
+) -> dict[str, Outcome]:
+    progress(f"Checking and storing the bars of {counted(len(pieces), 'symbol')}")
+    shards = [
+        (shard, {symbol: (pieces[symbol], symbol in given) for symbol in symbols})
+        for shard, symbols in assign_shards(stored, pieces).items()
+    ]
+    batches = run_each(store_files, in_batches(shards), store, request)
+    return {symbol: outcome for batch in batches for symbol, outcome in batch.items()}
+
+
+def _refuse_bad_input(
+    readings: Sequence[_Reading], request: Request, stored: Mapping[str, SymbolInfo]
+) -> None:
+    given = [reading for reading in readings if reading.file.given]
+    none_read = all(reading.error for reading in given)
+    for reading in given:
+        if reading.error and (reading.file.named or none_read):
+            raise InputError(reading.error)
+    symbols = {symbol for reading in readings for symbol in reading.pieces}
+    limits.check_limit("The files", len(symbols), limits.MAX_SYMBOLS, "symbols", "Read fewer.")
+    request.wanted({*symbols, *stored})
+
+
+def _by_symbol(
+    readings: Sequence[_Reading], wanted: Mapping[PriceFile, set[str]], retired: set[str]
+) -> dict[str, list[Piece]]:
+    pieces: dict[str, list[Piece]] = {}
+    for reading in readings:
+        chosen = wanted.get(reading.file, reading.pieces)
+        for symbol, parked in reading.pieces.items():
+            if symbol in chosen and symbol not in retired:
+                pieces.setdefault(symbol, []).extend(parked)
+    return pieces
+
+
+def _entry(
+    reading: _Reading, before: FileEntry | None, outcomes: Mapping[str, Outcome]
+) -> FileEntry:
+    def is_pending(symbol: str) -> bool:
+        if outcome := outcomes.get(symbol):
+            return bool(outcome.problem or outcome.unfinished)
+        return before is None or symbol in before.pending
+
+    return FileEntry(reading.stamp, [*reading.pieces], [*filter(is_pending, reading.pieces)])
+
+
+def _notes(
+    stored: Mapping[str, SymbolInfo], outcomes: Mapping[str, Outcome], retired: set[str]
+) -> list[str]:
+    taken = [
+        s
+        for s, o in outcomes.items()
+        if s in stored and stored[s].source == "yahoo" and not o.problem
+    ]
+    return [
+        *(f"{symbol} now comes from a file, and is no longer downloaded." for symbol in taken),
+        *map(RETIRED.format, sorted(retired)),
+    ]
+
+
+def _key(file: PriceFile) -> bytes:
+    return os.fsencode(file.path.resolve())
+
+
+def _stat(file: PriceFile) -> os.stat_result:
+    try:
+        return file.path.stat()
+    except OSError as error:
+        raise InputError(f"{file.path}: {error.strerror}.") from None
+
+
+def _stamp(file: PriceFile, request: Request) -> str:
+    status, config = _stat(file), request.config
+    options = request.dates, config.columns, config.calendar, config.calendars
+    digest = hashlib.sha256(repr(options).encode()).hexdigest()[:16]
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{digest}"

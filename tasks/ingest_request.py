@@ -1,0 +1,208 @@
+"""What an ingest is asked to do, and what it did."""
+
+import os
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from nextclose import clock
+from nextclose.config import Config, load_config
+from nextclose.errors import InputError, NextcloseError
+from nextclose.market.arrivals import Listing, Outcome, State
+from nextclose.market.calendars import get_calendar
+from nextclose.market.prices import price_files
+from nextclose.market.symbols import split_symbols, yahoo_symbol
+from nextclose.storage.store import Store
+from nextclose.storage.symbols import read_symbols
+
+_MOST_NAMED = 20
+
+RETIRED = "{} is retired, and was left out. Name it on the command line to bring it back."
+
+
+@dataclass(frozen=True)
+class PriceFile:
+    path: Path
+    given: bool  # under --files, as opposed to the settings
+    named: bool = False  # itself, as opposed to its folder
+
+
+@dataclass(frozen=True)
+class Request:
+    config: Config
+    now: datetime
+    symbols: tuple[str, ...]
+    files: tuple[PriceFile, ...]
+    symbol: str | None
+    calendar: str | None
+    dates: str | None
+    replace: bool
+    also: tuple[str, ...]
+
+    @cached_property
+    def named(self) -> frozenset[str]:
+        """The symbols that the user has named for this run, as typed and in upper case."""
+        return _spellings([*self.symbols, *filter(None, [self.symbol])])
+
+    @cached_property
+    def listed(self) -> frozenset[str]:
+        return _spellings(self.config.symbols)
+
+    @cached_property
+    def has_given_files(self) -> bool:
+        return any(file.given for file in self.files)
+
+    def listing(self, symbol: str, given: bool = False) -> Listing | None:
+        """The calendar that the user states. --calendar covers what the command is about."""
+        is_about = given or symbol in self.named or not (self.symbols or self.has_given_files)
+        code = (self.calendar if is_about else None) or self.config.calendars.get(symbol)
+        return Listing(get_calendar(code).code, "stated") if code else None
+
+    def wanted(self, known: Container[str]) -> list[str]:
+        """The named symbols, else the settings', then `also`. A new one must be one of Yahoo's."""
+        names = (*(self.symbols or self.config.symbols), *self.also)
+        return list(dict.fromkeys(_spelt(name, known) for name in names))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _spellings(names: Sequence[str]) -> frozenset[str]:
+    return frozenset([*names, *map(str.upper, names)])
+
+
+def _spelt(name: str, known: Container[str]) -> str:
+    return next((s for s in (name, name.upper()) if s in known), None) or yahoo_symbol(name)
+
+
+@dataclass
+class Ingested:
+    """`outcomes` and `failures` are by symbol. `bad_files` has a message for each unread file."""
+
+    outcomes: dict[str, State] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    bad_files: list[str] = field(default_factory=list)
+    behind: list[str] = field(default_factory=list)  # downloaded, but without the last day's bar
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.failures or self.bad_files)
+
+    @property
+    def all_failed(self) -> bool:
+        return self.is_partial and len(self.failures) == len(self.outcomes)
+
+    def add(self, outcomes: Mapping[str, Outcome]) -> None:
+        for symbol, outcome in outcomes.items():
+            self.outcomes[symbol] = outcome.state
+            self.notes += outcome.notes
+            if outcome.problem:
+                self.failures[symbol] = outcome.problem
+
+    def __or__(self, other: "Ingested") -> "Ingested":
+        return Ingested(
+            self.outcomes | other.outcomes,
+            self.failures | other.failures,
+            self.bad_files + other.bad_files,
+            self.behind + other.behind,
+            self.notes + other.notes,
+        )
+
+    def summary(self) -> str:
+        counts = [f"{count:,} {state}" for state, count in Counter(self.outcomes.values()).items()]
+        unread = f"; {counted(len(self.bad_files), 'file')} not read" * bool(self.bad_files)
+        return f"Symbols: {', '.join(counts) or 'none'}{unread}"
+
+    def report(self) -> list[str]:
+        """Lines for a person: the notes, each problem once with its symbols, and the summary."""
+        reasons: dict[str, list[str]] = {}
+        for symbol, reason in self.failures.items():
+            reasons.setdefault(reason, []).append(symbol)
+        if self.behind:
+            reasons["Yahoo has no usable bar for the last trading day yet."] = self.behind
+        more = len(self.notes) - _MOST_NAMED
+        return [
+            *self.notes[:_MOST_NAMED],
+            *[f"... and {counted(more, 'more note')}"] * (more > 0),
+            *self.bad_files,
+            *(f"{_some(symbols)}: {reason}" for reason, symbols in reasons.items()),
+            self.summary(),
+        ]
+
+
+def _some(symbols: Sequence[str]) -> str:
+    more = len(symbols) - _MOST_NAMED
+    return ", ".join(symbols[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+
+
+class IngestFailed(NextcloseError):
+    """No symbol could be ingested. `result` has the reasons."""
+
+    def __init__(self, result: Ingested) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return f"Nothing could be ingested. {self.result.summary()}."
+
+
+def make_request(
+    symbols: str = "",
+    files: Sequence[str] | None = None,
+    symbol: str | None = None,
+    calendar: str | None = None,
+    dates: str | None = None,
+    store: str | None = None,
+    config: str | None = None,
+    replace: bool = False,
+    also: str = "",
+) -> Request:
+    """The parameters of `ingest`, checked as far as that is cheap. Nothing is written."""
+    settings = load_config(config, store)
+    request = Request(
+        config=settings,
+        now=clock.now(),
+        symbols=tuple(split_symbols(symbols)),
+        files=_list_files(files or (), settings.files),
+        symbol=symbol.strip() if symbol else None,
+        calendar=calendar or None,
+        dates=dates or settings.dates,
+        replace=replace,
+        also=tuple(split_symbols(also)),
+    )
+    for code in filter(None, {calendar, settings.calendar, *settings.calendars.values()}):
+        get_calendar(code)
+    if symbol and (count := sum(file.given for file in request.files)) != 1:
+        raise InputError(f"--symbol names the symbol of one file, but --files gives {count}.")
+    if replace and not (request.symbols or request.has_given_files):
+        raise InputError("--replace needs the symbols or --files whose bars are to be replaced.")
+    if Store.exists(settings.store):
+        stored = read_symbols(Store.open(settings.store))
+    elif request.symbols or settings.symbols or request.files or settings.files:
+        stored = {}
+    else:
+        raise InputError("Nothing to ingest. Name symbols, or price files with --files.")
+    if not request.files:
+        request.wanted(stored)
+    return request
+
+
+def _list_files(given: Sequence[str], watched: Sequence[Path]) -> tuple[PriceFile, ...]:
+    files: dict[Path, PriceFile] = {}
+    for top in watched:
+        try:
+            found = price_files(top)
+        except InputError:
+            if not (top.is_dir() and os.access(top, os.R_OK)):
+                raise
+            found = []  # a watched folder may wait for its first file
+        files |= {path.resolve(): PriceFile(path, given=False) for path in found}
+    for name in given:
+        top = Path(name).expanduser()
+        files |= {path.resolve(): PriceFile(path, True, path == top) for path in price_files(top)}
+    return tuple(files.values())

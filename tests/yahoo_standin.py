@@ -1,0 +1,280 @@
+"""An HTTP server on loopback that serves a frame of bars as Yahoo would at NEXTCLOSE_NOW.
+
+with YahooStandIn(frame) as yahoo:  # point NEXTCLOSE_YAHOO_URL at yahoo.url
+    yahoo.split("AAPL", "2024-02-01", 4)
+    yahoo.fail("429", times=3)
+
+From a shell: python -m tests.yahoo_standin prices.parquet [PORT]
+"""
+
+import json
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from math import inf
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import numpy as np
+import pandas as pd
+
+from nextclose import clock
+from nextclose.market.calendars import get_calendar
+
+QUOTES = ["open", "high", "low", "close"]
+VALUES = [*QUOTES, "adj_close", "volume"]
+
+
+def _chart(result=None, code=None, description=None):
+    error = code and {"code": code, "description": description}
+    return json.dumps({"chart": {"result": result and [result], "error": error}})
+
+
+# Besides these there are "cut", "half", "drop" and "hang", which spoil a good reply.
+FAULTS = {
+    "401": (401, '{"finance": {"result": null, "error": {"code": "Unauthorized"}}}'),
+    "404": (404, _chart(code="Not Found", description="No data found, symbol may be delisted")),
+    "400": (400, _chart(code="Bad Request", description="Data doesn't exist for startDate = 0")),
+    "429": (429, "Too Many Requests"),
+    "500": (500, '{"finance": {"result": null, "error": {"code": "Internal Server Error"}}}'),
+    "503": (503, "<html>Service Unavailable</html>"),
+    "maintenance": (200, "<html>Will be right back</html>"),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    symbol: str | None  # None unless it asks for a chart
+    path: str
+    query: dict
+    time: float  # by time.monotonic
+
+    @property
+    def start(self):
+        return pd.Timestamp(int(self.query.get("period1", 0)), unit="s")
+
+    @property
+    def is_whole(self):
+        return self.start.year < 1970
+
+
+@dataclass
+class _Fault:
+    kind: str
+    times: float
+    symbol: str | None
+    after: int
+    retry_after: object
+
+
+@dataclass
+class _Listing:
+    bars: pd.DataFrame  # by date, on the basis that follows every split
+    meta: dict
+    calendar: str
+    splits: dict = field(default_factory=dict)
+    dividends: dict = field(default_factory=dict)
+    edit: object = None
+
+
+class YahooStandIn:
+    """`requests` logs what was asked. `now`, if set, replaces the clock for this server only."""
+
+    def __init__(self, bars=None, port=0):
+        self.requests, self.now = [], None
+        self._listings, self._faults = {}, []
+        self._lock, self._stopping = threading.Lock(), threading.Event()
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
+        self._server.standin = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if bars is not None:
+            self.add(bars)
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self._stopping.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def add(self, bars, exchange="NMS", calendar="XNYS", currency="USD", timezone=None):
+        """List, or list anew, the symbols of a long frame."""
+        meta = {
+            "currency": currency,
+            "exchangeName": exchange,
+            "instrumentType": "EQUITY",
+            "exchangeTimezoneName": timezone or get_calendar(calendar).timezone,
+            "dataGranularity": "1d",
+            "validRanges": ["1d", "5d", "1mo", "1y", "max"],
+            "priceHint": 2,
+        }
+        for symbol, rows in bars.groupby("symbol", sort=False):
+            values = rows.set_index(pd.DatetimeIndex(rows["date"])).reindex(columns=VALUES)
+            self._listings[symbol] = _Listing(values.astype(float), dict(meta), calendar)
+
+    def split(self, symbol, day, ratio):
+        """Until `day` opens, prices are `ratio` times those added and volumes are less."""
+        self._listings[symbol].splits[pd.Timestamp(day)] = ratio
+
+    def dividend(self, symbol, day, amount):
+        """Once `day` opens, it lowers every earlier adjusted close."""
+        self._listings[symbol].dividends[pd.Timestamp(day)] = amount
+
+    def revise(self, symbol, days, **values):
+        """From now on serve these values on a day, or on a slice of days. A function maps them."""
+        bars = self._listings[symbol].bars
+        for name, value in values.items():
+            bars.loc[days, name] = value(bars.loc[days, name]) if callable(value) else value
+
+    def edit(self, symbol, change):
+        """Let `change(result)` alter each reply's JSON in place. None ends that."""
+        self._listings[symbol].edit = change
+
+    def fail(self, kind, times=inf, symbol=None, after=0, retry_after=None):
+        """Let `after` chart requests pass, then answer `times` of them with a fault."""
+        self._faults.append(_Fault(kind, times, symbol, after, retry_after))
+
+    def recover(self):
+        self._faults.clear()
+
+    def charts(self, symbol=None):
+        return [r for r in self.requests if r.symbol and symbol in (None, r.symbol)]
+
+    def history(self, symbol):
+        """The rows that Yahoo has now, by date. The last is off the mark while its day trades."""
+        listing, now = self._listings[symbol], self._now()
+        calendar, bars = get_calendar(listing.calendar), listing.bars
+        days = bars.index.to_numpy("datetime64[D]")
+        begun = calendar.opens(days) <= now
+        values = bars.to_numpy()[begun]
+        index = bars.index[begun]
+        for day, amount in listing.dividends.items():
+            if self._has_begun(listing, day) and (earlier := index < day).any():
+                values[earlier, 4] *= 1 - amount / values[earlier, 3][-1]
+        for day, ratio in listing.splits.items():
+            if not self._has_begun(listing, day):
+                values *= [*[ratio] * 5, 1 / ratio]
+        values[calendar.closes(days[begun]) > now] *= [1, 0.99, 0.99, 0.99, 0.99, 0.3]
+        values[:, 5] = values[:, 5].round()
+        return pd.DataFrame(values, index, VALUES)
+
+    def _now(self):
+        return pd.Timestamp(self.now or clock.now()).tz_convert(None).to_datetime64()
+
+    def _has_begun(self, listing, day):
+        return _stamps(listing, pd.DatetimeIndex([day]))[0] <= self._now().astype("M8[s]").view(
+            "i8"
+        )
+
+    def _result(self, request):
+        listing, bars = self._listings[request.symbol], self.history(request.symbol)
+        stamps, first = _stamps(listing, bars.index), int(request.query.get("period1", 0))
+        wanted = (stamps >= first) & (stamps < int(request.query.get("period2", 2**62)))
+        if "range" in request.query:
+            wanted = stamps == stamps.max(initial=0)
+        columns = {
+            name: np.where(np.isnan(values), None, values).tolist()
+            for name, values in zip(VALUES, bars.to_numpy()[wanted].T, strict=True)
+        }
+        adjusted = {"adjclose": columns.pop("adj_close")}
+        result = {
+            "meta": listing.meta | {"symbol": request.symbol} | self._session(listing),
+            "indicators": {"quote": [{}], "adjclose": [{}]},
+        }
+        if wanted.any():
+            result["timestamp"] = stamps[wanted].tolist()
+            result["indicators"] = {"quote": [columns], "adjclose": [adjusted]}
+            result["events"] = self._events(listing, first)
+        if listing.edit:
+            listing.edit(result)
+        return result
+
+    def _events(self, listing, first):
+        kinds = {
+            "dividends": {day: {"amount": amount} for day, amount in listing.dividends.items()},
+            "splits": {d: {"numerator": r, "denominator": 1} for d, r in listing.splits.items()},
+        }
+        events = {}
+        for kind, listed in kinds.items():
+            for day, facts in listed.items():
+                stamp = int(_stamps(listing, pd.DatetimeIndex([day]))[0])
+                if stamp >= first and self._has_begun(listing, day):
+                    events.setdefault(kind, {})[str(stamp)] = {"date": stamp, **facts}
+        return events
+
+    def _session(self, listing):
+        calendar = get_calendar(listing.calendar)
+        day = calendar.on_or_before(np.array([self._now()], "datetime64[D]"))
+        start, end = (int(hours(day).view("i8")[0]) for hours in (calendar.opens, calendar.closes))
+        period = {"start": start, "end": end, "gmtoffset": 0, "timezone": "GMT"}
+        return {
+            "regularMarketTime": start,
+            "currentTradingPeriod": dict.fromkeys(("pre", "regular", "post"), period),
+        }
+
+    def _fault_for(self, request):
+        with self._lock:
+            self.requests.append(request)
+            for fault in self._faults if request.symbol else ():
+                if fault.symbol in (None, request.symbol) and fault.times:
+                    if fault.after:
+                        fault.after -= 1
+                    else:
+                        fault.times -= 1
+                        return fault
+        return _Fault("", 0, None, 0, None)
+
+
+def _stamps(listing, index):
+    """Yahoo stamps a bar with its day's open."""
+    return get_calendar(listing.calendar).opens(index.to_numpy("datetime64[D]")).view("i8")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        standin, url = self.server.standin, urlsplit(self.path)
+        symbol = unquote(url.path.partition("/v8/finance/chart/")[2]) or None
+        request = Request(symbol, url.path, dict(parse_qsl(url.query)), time.monotonic())
+        fault = standin._fault_for(request)
+        if url.path == "/":
+            self._send(404, "", {"Set-Cookie": "A3=a; Domain=.yahoo.com; Path=/; Max-Age=86400"})
+        elif not symbol:
+            self._send(*((200, "crumb") if url.path.endswith("getcrumb") else (404, "")))
+        elif fault.kind in FAULTS:
+            self._send(*FAULTS[fault.kind], {"Retry-After": fault.retry_after})
+        elif symbol not in standin._listings:
+            self._send(*FAULTS["404"])
+        elif fault.kind == "hang":
+            standin._stopping.wait()
+        elif fault.kind != "drop":
+            body = _chart(standin._result(request))
+            sent = body[: len(body) // 2] if fault.kind in ("cut", "half") else body
+            self._send(200, sent, {"Content-Length": len(body if fault.kind == "cut" else sent)})
+
+    def do_POST(self):
+        self._send(404, "")
+
+    def _send(self, status, body, headers=None):
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
+                if value is not None:
+                    self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    def log_message(self, *args):
+        pass
+
+
+if __name__ == "__main__":
+    from nextclose.market.prices import read_prices
+
+    with YahooStandIn(read_prices(sys.argv[1]), *map(int, sys.argv[2:])) as server:
+        print(f"NEXTCLOSE_YAHOO_URL={server.url}", flush=True)
+        with suppress(KeyboardInterrupt):
+            threading.Event().wait()
