@@ -31,11 +31,19 @@ def is_text(cells: pa.ChunkedArray) -> bool:
     return cells.type in (pa.string(), pa.large_string())
 
 
+def trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """With plain spaces inside, and none around. The bytes show quickly if there are any."""
+    held = [np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in cells.chunks]
+    if all(text.min(initial=127) > ord(" ") for text in held):
+        return cells
+    return pc.utf8_trim_whitespace(pc.replace_substring(cells, "\xa0", " "))
+
+
 def filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Trimmed, with null for every spelling of "no value"."""
-    trimmed = pc.utf8_trim_whitespace(cells)
-    blank = pc.is_in(trimmed, _BLANKS)
-    return pc.if_else(blank, None, trimmed) if pc.any(blank).as_py() else trimmed
+    cells = trimmed(cells)
+    blank = pc.is_in(cells, _BLANKS)
+    return pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
 
 
 def matches(cells: pa.ChunkedArray, pattern: str) -> Mask:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -60,7 +61,7 @@ class Stamps:
     local: Times
     offset: Array
 
-    @property
+    @cached_property
     def days(self) -> Days:
         return self.local.astype("datetime64[D]")
 
@@ -216,11 +217,20 @@ class _Parts:
         bad = np.isnat(readings[best])
         refuse(bad & ~self.open, _NO_DATE)
         refuse(bad, like)
+        if self._year_may_lead(readings[best]):
+            raise CellError(0, "seems to start with a two-digit year. Write dates like 2024-03-08.")
         differ = readings[best] != readings[other]
         dotted = matches(self.cells, r"^\d+\. ?\d+\.").all()  # nobody writes these month-first
         if differ.any() and not (order or dotted or np.isnat(readings[other]).any()):
             raise OpenOrderError(int(differ.argmax()), "")
         return readings[best]
+
+    def _year_may_lead(self, days: Days) -> bool:
+        """Whether dates such as 24-01-16 are in order only if their year comes first."""
+        if not self.open.all() or self.has("c", r"\d{4}").any():
+            return False
+        key = self.number("a") * 10_000 + self.number("b") * 100 + self.number("c")
+        return len(days) > 10 and _in_order(key) and not _in_order(days)
 
     def clock(self) -> Times:
         hour, minute, second = (self.number(part) for part in ("hour", "minute", "second"))
@@ -233,6 +243,10 @@ class _Parts:
         refuse(size > 14 * 3600, "has no valid offset from UTC.")
         signed = np.where(self.has("sign", "-"), -size, size)
         return np.where(self.has("sign") | self.has("utc"), signed, np.nan)
+
+
+def _in_order(values: np.ndarray) -> bool:
+    return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
 
 
 def _month(word: str) -> int:

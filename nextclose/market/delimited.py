@@ -13,16 +13,22 @@ import pyarrow.csv
 
 from nextclose.errors import InputError
 from nextclose.market import limits
+from nextclose.market.bars import VALUES
+from nextclose.market.cells import BLANKS, is_text
 from nextclose.market.columns import field_of
 from nextclose.market.headers import Header, Row, find_header
 from nextclose.market.sheets import Sheet, head_of, to_columns
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it may be a decimal mark
+_NARROW = 16  # columns
+_PLAIN_NUMBERS = re.compile(r"(-?\d+(\.\d+)?(e[-+]?\d+)? )+")
+_ISO_DATES = re.compile(r"(\d{4}-\d\d-\d\d )+")
 _BARE_NUMBER = re.compile(r"\W*\d[\d.,]*\s*")
 
 
 def read_delimited(path: Path) -> Sheet:
-    limits.check_limit(path, path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes")
+    size = path.stat().st_size
+    limits.check_limit(path, size, limits.MAX_TEXT_BYTES, "bytes")
     separator = _find_separator(path)
     head = head_of(row for _, row in _records(path, separator))
     limits.check_limit(path, max(map(len, head), default=0), limits.MAX_COLUMNS, "columns")
@@ -32,13 +38,17 @@ def read_delimited(path: Path) -> Sheet:
         return next(islice(_records(path, separator), header.start + row, None))[0]
 
     width = len(header.names)
-    limits.check_limit(path, width * _count_lines(path), limits.MAX_CELLS, "cells")
-    columns = None
-    if header.start < len(head) and separator != " ":
-        columns = _read_regular(path, separator, line(0) - 1, width)
-    if columns is None:
-        columns = to_columns(_checked_rows(path, separator, header), width)
-    if any("\n" in cell for cells in columns for cell in cells[-1:].to_pylist()):
+    if width > _NARROW or size > limits.MAX_CELLS:  # even a blank line becomes a whole row
+        limits.check_limit(path, width * _count_lines(path), limits.MAX_CELLS, "cells")
+    columns: list[pa.ChunkedArray] = []
+    sample = head[header.start :]
+    # Arrow takes a quote after a space for text.
+    if sample and separator != " " and not any(f'{separator} "' in x for x in _first_lines(path)):
+        for types in (_plain_types(header, sample, separator), [pa.string()] * width):
+            if types and not columns:
+                columns = _read_regular(path, separator, line(0) - 1, types)
+    columns = columns or to_columns(_checked_rows(path, separator, header), width)
+    if any("\n" in cell for cells in columns if is_text(cells) for cell in cells[-1:].to_pylist()):
         deque(_records(path, separator, strict=True), 0)  # an open quote runs to the file's end
     return Sheet(header, columns, lambda row: f"line {line(row)}", separator)
 
@@ -55,6 +65,10 @@ def _lines(path: Path) -> Iterator[str]:
         ) from None
 
 
+def _first_lines(path: Path) -> list[str]:
+    return [line[:100_000] for line in islice(_lines(path), 100) if line.strip()]
+
+
 def _count_lines(path: Path) -> int:
     with path.open("rb") as file:
         blocks = (np.frombuffer(block, np.uint8) for block in iter(lambda: file.read(1 << 20), b""))
@@ -63,8 +77,7 @@ def _count_lines(path: Path) -> int:
 
 def _find_separator(path: Path) -> str:
     """The mark that splits the longest run of lines into the same number of cells."""
-    head = (line for line in islice(_lines(path), 100) if line.strip())
-    lines = [re.sub(r'"[^"]*"', "x", line[:100_000]) for line in head]
+    lines = [re.sub(r'"[^"]*"', "x", line) for line in _first_lines(path)]
 
     def longest_run(mark: str) -> int:
         counts = (len(line.split(mark.strip(" ") or None)) for line in lines)
@@ -89,29 +102,44 @@ def _records(path: Path, separator: str, strict: bool = False) -> Iterator[tuple
         raise InputError(f"{path}, line {line}: {error}. Is a quote left open?") from None
 
 
+def _plain_types(header: Header, sample: list[Row], separator: str) -> list[pa.DataType]:
+    """Types for a CSV that starts as programs write it. Converting while reading is faster."""
+    if separator != "," or any("," in cell for row in sample for cell in row):
+        return []
+    rows = [row for row in sample if len(row) == len(header.names)]
+    types = []
+    for name, *cells in zip(header.names, *rows, strict=True):
+        text = " ".join(cell for cell in cells if cell not in BLANKS) + " "
+        field = field_of(name)
+        # Whole numbers may be codes, such as 0700, unless the name says otherwise.
+        measured = field in VALUES or ("." in text and field != "symbol")
+        plain = pa.float64() if measured and _PLAIN_NUMBERS.fullmatch(text) else pa.string()
+        types.append(pa.date32() if _ISO_DATES.fullmatch(text) else plain)
+    return types if pa.float64() in types else []
+
+
 def _read_regular(
-    path: Path, separator: str, skip: int, width: int
-) -> list[pa.ChunkedArray] | None:
-    """The columns, at Arrow's speed, if every row has the header's width."""
-    names = [str(i) for i in range(width)]
+    path: Path, separator: str, skip: int, types: list[pa.DataType]
+) -> list[pa.ChunkedArray]:
+    """The columns at Arrow's speed, or none if a row does not fit the types."""
+    names = [str(i) for i in range(len(types))]
+    all_text = set(types) == {pa.string()}
     try:
         table = pyarrow.csv.read_csv(
             pa.input_stream(path, compression=None),
             pyarrow.csv.ReadOptions(
-                column_names=names, skip_rows=skip, block_size=max(1 << 22, width << 12)
+                column_names=names, skip_rows=skip, block_size=max(1 << 21, len(types) << 12)
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, ignore_empty_lines=False, newlines_in_values=True
+                delimiter=separator, ignore_empty_lines=False, newlines_in_values=all_text
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict(zip(names, types, strict=True)), null_values=list(BLANKS)
+            ),
         )
     except pa.ArrowInvalid:
-        return None
-    # Arrow takes a quote after a space for text.
-    quoted = any(
-        cell.startswith(' "') for row in table.slice(0, 5).to_pylist() for cell in row.values()
-    )
-    return None if quoted else list(table.columns)
+        return []
+    return list(table.columns)
 
 
 def _checked_rows(path: Path, separator: str, header: Header) -> Iterator[Row]:

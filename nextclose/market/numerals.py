@@ -88,7 +88,7 @@ def parse_numbers(cells: pa.ChunkedArray, decimal: str | None) -> Array:
     cells = filled(cells)
     if decimal == ".":
         with suppress(pa.ArrowInvalid):
-            return _finite(cells)
+            return finite(cells)
     cells = _tidied(cells)
     if decimal is None:
         refuse(
@@ -103,10 +103,10 @@ def parse_numbers(cells: pa.ChunkedArray, decimal: str | None) -> Array:
         f"is no number. Write it like {like}, as in the rest of the file, or leave it empty.",
     )
     cells = pc.replace_substring_regex(cells, f"[{_SPACES}{',' if mark == '.' else '.'}]", "")
-    return _finite(pc.replace_substring(cells, ",", "."))
+    return finite(pc.replace_substring(cells, ",", "."))
 
 
-def _finite(cells: pa.ChunkedArray) -> Array:
+def finite(cells: pa.ChunkedArray) -> Array:
     values: Array = cells.cast(pa.float64()).to_numpy()
     refuse(np.isinf(values), "is no finite number. Correct it, or leave it empty.")
     return values

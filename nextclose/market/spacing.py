@@ -14,29 +14,30 @@ _ENOUGH = 4  # steps between bars, below which their spacing says nothing
 
 def check_daily(file: Path, bars: Bars, times_a_day: Callable[[], float]) -> None:
     """Refuse intraday, weekly and monthly bars. `times_a_day` counts the distinct times written."""
-    same_symbol = np.diff(bars.owner) == 0
-    steps = np.diff(bars.date.view(np.int64))[same_symbol]
-    repeats = steps == 0
+    steps = np.diff(bars.date.view(np.int64))
+    same_symbol = np.ones(len(steps), bool)
+    same_symbol[bars.starts[1:-1] - 1] = False
+    repeats, gaps = same_symbol & (steps == 0), same_symbol & (steps > 0)
     if repeats.any():
-        moved = repeats & (np.abs(np.diff(bars.close)[same_symbol]) > 0)
-        if repeats.mean() > 0.3 and times_a_day() > 1.5:
+        moved = repeats & (np.abs(np.diff(bars.close)) > 0)
+        if repeats[same_symbol].mean() > 0.3 and times_a_day() > 1.5:
             raise InputError(f"{file}: these are intraday bars, several a day. Export daily bars.")
-        if moved.sum() >= _ENOUGH and moved.mean() > 0.45:
+        if moved.sum() >= _ENOUGH and moved[same_symbol].mean() > 0.45:
             raise InputError(
                 f"{file}: most days have several different closes. Export daily bars or, if these "
                 'are several symbols, name their column under [columns]: symbol = "its header".'
             )
-    gaps = steps[~repeats]
-    if len(gaps) >= _ENOUGH and np.mean(gaps <= 3) < 0.1:
+    count = np.count_nonzero(gaps)
+    if count >= _ENOUGH and np.count_nonzero(gaps & (steps <= 3)) < 0.1 * count:
         raise InputError(
-            f"{file}: the bars are about {np.median(gaps):.0f} days apart, so they are not daily. "
-            "Export daily bars."
+            f"{file}: the bars are about {np.median(steps[gaps]):.0f} days apart, so they are not "
+            "daily. Export daily bars."
         )
 
 
 def check_local(file: Path, stamps: Stamps) -> None:
     """Refuse bars of an eastern market whose midnights became the evening before in UTC."""
-    if not (stamps.has_offset and stamps.has_time) or stamps.offset.any():
+    if stamps.offset[0] != 0 or stamps.offset.any():
         return
     days = stamps.days[stamps.local - stamps.days >= np.timedelta64(11, "h")]
     sundays, fridays = (np.is_busday(days, weekmask=day).sum() for day in ("Sun", "Fri"))

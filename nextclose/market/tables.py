@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from nextclose.arrays import Array, Days, Mask
 from nextclose.errors import InputError, suggestion
-from nextclose.market.cells import CellError, filled, is_text, matches
+from nextclose.market.cells import CellError, filled, is_text, matches, present, trimmed
 from nextclose.market.columns import fold, named
 from nextclose.market.dates import (
     ORDERS,
@@ -30,6 +30,7 @@ from nextclose.market.delimited import read_delimited
 from nextclose.market.headers import footer_length
 from nextclose.market.numerals import (
     customary_decimal,
+    finite,
     is_plain,
     looks_numeric,
     parse_numbers,
@@ -105,6 +106,8 @@ class Table:
                 return parse_numbers(cells.cast(pa.string()), ".")
             if not _holds_numbers(cells):
                 raise CellError(0, "is no number. Choose another column.")
+            if self.sheet.separator:
+                return finite(cells)
         return np.asarray(cells.cast(pa.float64(), safe=False))
 
     def is_numeric(self, name: str) -> bool:
@@ -138,10 +141,9 @@ class Table:
         """As `text`, in Arrow's form."""
         with self.blaming(name):
             try:
-                cells = self.cells(name).cast(pa.string()).fill_null("")
+                return trimmed(self.cells(name).cast(pa.string()).fill_null(""))
             except pa.ArrowException:
                 raise CellError(0, "is no text. Choose another column.") from None
-        return pc.utf8_trim_whitespace(pc.replace_substring(cells, "\xa0", " "))
 
     @cached_property
     def date_column(self) -> str | None:
@@ -195,6 +197,8 @@ class Table:
     @cached_property
     def _decimal(self) -> str | None:
         texts = [cells for cells in self.sheet.columns if is_text(cells)]
+        if self.sheet.separator and len(texts) < len(self.names):
+            return "."  # some columns were converted as they were read
         rows = 1 + 5000 // len(texts)
         if mark := proven_decimal(_joined([cells.slice(0, rows) for cells in texts])):
             return mark
@@ -251,8 +255,9 @@ def _without_filler(table: Table) -> Table:
     table = table.where(~(blank | _rows_like(columns, header.written or [""] * len(columns))))
     columns, length = table.sheet.columns, len(table)
     last = min(length, max(5, 5000 // max(len(columns), 1)), _SAMPLE)
-    tail = zip(*(cells.slice(length - last).to_pylist() for cells in columns), strict=True)
-    length -= footer_length([list(row) for row in tail])
+    tail = (cells.slice(length - last).cast(pa.string()).fill_null("") for cells in columns)
+    rows = zip(*(cells.to_pylist() for cells in tail), strict=True)
+    length -= footer_length([list(row) for row in rows])
     columns = [cells.slice(0, length) for cells in columns]
     kept = [i for i, cells in enumerate(columns) if header.names[i] or len(_sample(cells, 1))]
     header = replace(
@@ -264,9 +269,14 @@ def _without_filler(table: Table) -> Table:
 
 def _rows_like(columns: list[pa.ChunkedArray], row: list[str]) -> Mask:
     alike = np.ones(len(columns[0]) if columns else 0, bool)
-    for cells, text in zip(columns, row, strict=True):
-        if alike.any():
+    # A converted column rules rows out sooner than one of text.
+    for cells, text in sorted(zip(columns, row, strict=True), key=lambda pair: is_text(pair[0])):
+        if not alike.any():
+            break
+        if is_text(cells):
             alike &= np.asarray(pc.equal(pc.utf8_trim(cells, " \t\xa0\ufeff\x1a"), text))
+        else:
+            alike &= ~present(cells) if cells.null_count else False
     return alike
 
 

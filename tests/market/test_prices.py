@@ -238,6 +238,7 @@ REFUSED = {
     "line 2, column 'Symbol'": "Symbol,Date,Close\n\x1b[2J,2024-01-16,1\n",
     "1 to 64": f"Symbol,Date,Close\n{'A' * 65},2024-01-16,1\n",
     "Add a header row": "2024-01-16,10,9,12,11,1500\n",
+    "not between 1700 and 2200": "Date,Close\n2024-01-16,1.5\n0000-01-01,2.5\n",
     "no rows": "Date,Close\n",
 }
 

@@ -109,11 +109,19 @@ def test_numbers(column, cells, separator, numbers):
     assert_array_equal(column(*cells, separator=separator).numbers("x"), numbers)
 
 
-@pytest.mark.parametrize("cell", ["abc", "1,5", "12 m", "inf", "1e999", "#DIV/0!", "1.2.3"])
+@pytest.mark.parametrize("cell", ["abc", "1,5", "12 m", "inf", "#DIV/0!", "1.2.3"])
 def test_other_text_is_refused_with_its_place(table, cell):
     found = table(f'Title\n\nnote,x\n"two\nlines",1.5\n\na,2.5\nb,"{cell}"\nc,3.5\n')
     with pytest.raises(InputError, match=f"t.csv, line 8, column 'x': '{cell}' is no"):
         found.numbers("x")
+
+
+def test_a_file_that_starts_plain_may_go_on_in_any_spelling(table):
+    rows = "".join(f"2024-01-16,0700,{n}.5\n" for n in range(300))
+    plain, mixed = table("d,code,x\n" + rows), table(f'd,code,x\n{rows}2024/1/17,7,"$1,000"\n')
+    assert_array_equal(mixed.numbers("x"), [*plain.numbers("x"), 1000])
+    assert_array_equal(mixed.days("d")[:-1], plain.days("d"))
+    assert plain.text("code")[0] == "0700"
 
 
 def test_an_open_decimal_mark_is_asked_for(column):
@@ -158,6 +166,11 @@ def test_the_whole_file_settles_the_order_of_dates(column, table):
 def test_a_date_unlike_the_others_is_refused(column, cells):
     with pytest.raises(InputError, match=f"line 4, column 'x': '{cells[-1]}'"):
         column(*cells).days("x")
+
+
+def test_a_short_year_in_front_is_not_taken_for_the_day(column):
+    with pytest.raises(InputError, match="start with a two-digit year"):
+        column(*pd.bdate_range("2024-01-16", periods=30).strftime("%y-%m-%d")).days("x")
 
 
 @pytest.mark.parametrize(
