@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from nextclose.cli import analysis, data, status
+from nextclose.cli import analysis, backtest, data, forecasts, pipeline, start, status
 from nextclose.errors import NextcloseError
 
 
@@ -36,3 +36,10 @@ main.add_command(data.remove)
 main.add_command(status.status)
 main.add_command(analysis.regress)
 main.add_command(analysis.seasonality)
+main.add_command(start.demo)
+main.add_command(start.init)
+main.add_command(pipeline.run)
+main.add_command(pipeline.train)
+main.add_command(pipeline.predict)
+main.add_command(backtest.backtest)
+main.add_command(forecasts.forecasts)

@@ -63,7 +63,7 @@ class Evaluator:
             result = kind.compute(self._history(source), feature.arguments[1])
             if self[source].ndim == 2:
                 return self.packing.unpack(result)
-            return np.append(np.nan, result)[self.panel.grid.trading.cumsum()]
+            return np.asarray(np.append(np.nan, result)[self.panel.grid.trading.cumsum()])
         return kind.compute(*(self[a] if isinstance(a, Feature) else a for a in feature.arguments))
 
     def _history(self, feature: Feature) -> History:

@@ -7,11 +7,11 @@ from nextclose.features.panel import Grid
 
 
 def year(grid: Grid) -> Array:
-    return grid.targets.astype("datetime64[Y]").astype(float) + 1970
+    return np.asarray(grid.targets.astype("datetime64[Y]").astype(float) + 1970)
 
 
 def month(grid: Grid) -> Array:
-    return _month_of(grid.targets).astype(float) % 12 + 1
+    return np.asarray(_month_of(grid.targets).astype(float) % 12 + 1)
 
 
 def day(grid: Grid) -> Array:
@@ -20,7 +20,7 @@ def day(grid: Grid) -> Array:
 
 def weekday(grid: Grid) -> Array:
     """Monday is 1."""
-    return (grid.targets.astype(float) + 3) % 7 + 1
+    return np.asarray((grid.targets.astype(float) + 3) % 7 + 1)
 
 
 def after_holiday(grid: Grid) -> Array:

@@ -45,7 +45,7 @@ class History:
     values: Array
 
     @cached_property
-    def _running(self) -> tuple[Array, Array]:
+    def _running(self) -> tuple[Array, np.ndarray]:
         """The sum and the number of the values so far."""
         known = ~np.isnan(self.values)
         counts = known.cumsum(axis=1, dtype=np.int32).astype(np.float32)
@@ -77,7 +77,7 @@ class History:
 
     def rolling(self, n: int, statistic: str) -> Array:
         window = pd.DataFrame(self.values.T).rolling(n, min_periods=1)
-        return self._once_full(window.agg(statistic).to_numpy().T.copy(), n)
+        return self._once_full(getattr(window, statistic)().to_numpy().T.copy(), n)
 
     def ewm(self, span: int) -> Array:
         """The exponentially weighted mean, with weight 2 / (span + 1) on the newest value."""

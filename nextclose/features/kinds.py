@@ -19,8 +19,9 @@ Reads = Literal["bars", "calendar", "values", "history", "dated", "others", "for
 class Kind:
     """How to compute a feature.
 
-    `reads` says what `compute` is given: the Panel, the Grid, its arguments' values, the
-    History of its first argument, or the Grid and that argument's values. A formula is other features, with {0}, {1} for its arguments.
+    `reads` says what `compute` is given: the Panel, the Grid, its arguments' values, the History
+    of its first argument, or the Grid and that argument's values. A formula is other features,
+    with {0}, {1} for its arguments.
     `takes` has a letter for each argument: f a feature, n a number of bars, c a number, s a name.
     `units` says whether a change in the units of price or volume changes the feature; by default
     it does if it changes an argument. A window of n bars reads back `memory` times n.
@@ -145,9 +146,7 @@ KINDS: dict[str, Kind] = {
         units=False,
     ),
     "wilder": Kind("history", lambda history, n: history.ewm(2 * n - 1), "fn", memory=30),
-    "surprise": _formula(
-        "minus(recent(log({0}), {1}), recent(log({0}), {2}))", "fnn", units=False
-    ),
+    "surprise": _formula("minus(recent(log({0}), {1}), recent(log({0}), {2}))", "fnn", units=False),
     # The size of a day's move, floored so that a day without one still has a logarithm
     "move": _formula("at_least(true_range, at_least(times(0.2, recent(true_range, 63)), 0.0001))"),
     "volatility": _formula("times(0.6, recent(move, 22))"),

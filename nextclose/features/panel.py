@@ -41,7 +41,7 @@ class Grid:
         numbers = self.days.view(np.int64)
         positions = np.zeros(numbers[-1] - numbers[0] + 1, np.intp)
         positions[numbers - numbers[0]] = np.arange(len(numbers))
-        return positions.take(days.view(np.int64) - numbers[0])
+        return np.asarray(positions.take(days.view(np.int64) - numbers[0]))
 
 
 def distinct_days(bars: Bars) -> Days:
@@ -50,7 +50,7 @@ def distinct_days(bars: Bars) -> Days:
         return bars.date
     numbers = bars.date.view(np.int64)
     first = numbers.min()
-    return (np.flatnonzero(np.bincount(numbers - first)) + first).view("datetime64[D]")
+    return np.asarray((np.flatnonzero(np.bincount(numbers - first)) + first).view("datetime64[D]"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class Panel:
             return np.broadcast_to(1.0, self.present.shape)
         steps = np.where(self.bars.rebased, np.roll(self.bars.close, 1) / self.bars.close, 1.0)
         steps[self.bars.starts[:-1][self.bars.counts > 0]] = 1.0
-        return np.nancumprod(self.spread(steps), axis=1)
+        return np.asarray(np.nancumprod(self.spread(steps), axis=1))
 
     @cached_property
     def returns(self) -> Array:
@@ -97,7 +97,7 @@ class Panel:
 
     @cached_property
     def _arrivals(self) -> tuple[Index, Mask, Mask]:
-        """Each origin's target position; whether it is a symbol's next bar; whether one came first."""
+        """Each origin's target position, whether that is the next bar, or another came first."""
         grid, origins = self.grid, np.arange(len(self.grid.days))
         at = np.searchsorted(grid.days, grid.targets).clip(max=origins[-1])
         overtaken = np.zeros_like(self.present)

@@ -1,7 +1,7 @@
 """Whether out-of-sample forecasts beat "no change", for each symbol and overall."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,12 +38,17 @@ class Evidence:
     overall: pd.DataFrame
     daily: pd.DataFrame
 
+    @property
+    def unscored(self) -> list[str]:
+        """The symbols that have no forecast with an outcome."""
+        return list(self.symbols.loc[self.symbols["forecasts"] == 0, "symbol"].unique())
+
     def __repr__(self) -> str:
         return self.overall.set_index("preset").T.to_string()
 
 
-def sum_errors(forecasts: Forecasts) -> Errors:
-    """Rows without an outcome are passed over."""
+def sum_errors(forecasts: Forecasts, only: Collection[str] | None = None) -> Errors:
+    """Rows without an outcome are passed over. `only` narrows the sums by day."""
     columns = forecasts.columns
     scored = ~np.isnan(columns["actual_return"] - columns["forecast_return"])
     owner = np.repeat(np.arange(len(forecasts.symbols)), forecasts.counts)[scored]
@@ -54,19 +59,30 @@ def sum_errors(forecasts: Forecasts) -> Errors:
     for name, values in terms.items():
         sums[name][held] = np.add.reduceat(values, edges[held], dtype=float)
     for test in _TESTS:
-        sums[f"{test}_statistic"] = np.array(list(map(t_of_mean, np.split(terms[test], edges[1:-1]))))
+        sums[f"{test}_statistic"] = np.array(
+            list(map(t_of_mean, np.split(terms[test], edges[1:-1])))
+        )
     key = {"preset": forecasts.preset, "calendar": forecasts.calendar, "symbol": forecasts.symbols}
-    by_day = _by_day(columns["target_date"][scored], terms).assign(preset=forecasts.preset)
+    days = columns["target_date"][scored]
+    if only is not None and not (kept := np.isin(forecasts.symbols, list(only))).all():
+        days, terms = days[kept[owner]], {name: term[kept[owner]] for name, term in terms.items()}
+    by_day = _by_day(days, terms).assign(preset=forecasts.preset)
     return Errors(pd.DataFrame({**key, **sums}), by_day)
 
 
-def weigh(errors: Iterable[Errors]) -> Evidence:
-    """The figures, with each symbol's tests corrected across the symbols of its calendar."""
+def weigh(errors: Iterable[Errors], only: Collection[str] | None = None) -> Evidence:
+    """The figures, with each symbol's tests corrected across the symbols of its calendar.
+
+    `only` then narrows them to some symbols, for which the sums by day must have been taken.
+    """
     parts = list(errors)
     sums = pd.concat([part.by_symbol for part in parts], ignore_index=True)
     daily = pd.concat([part.by_day for part in parts])
     daily = daily.groupby(["preset", "target_date"], as_index=False).sum()
     symbols = _judged(pd.concat([sums[_KEY], _figures(sums)], axis=1), sums)
+    if only is not None:
+        kept = sums["symbol"].isin(list(only))
+        sums, symbols = sums[kept], symbols[kept].reset_index(drop=True)
 
     totals = sums.drop(columns=_KEY[1:]).groupby("preset", sort=False).sum(min_count=1)
     for test in _TESTS:

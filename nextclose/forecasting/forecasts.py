@@ -1,7 +1,7 @@
 """From a regression's predictions to the rows that users read."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,14 @@ class Forecasts:
     symbols: tuple[str, ...]
     counts: Index
     columns: dict[str, np.ndarray]
+
+    def only(self, symbols: Container[str]) -> "Forecasts":
+        kept = np.array([symbol in symbols for symbol in self.symbols])
+        if kept.all():
+            return self
+        rows = np.repeat(kept, self.counts)
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return replace(self, counts=self.counts * kept, columns=columns)
 
     def to_arrow(self, values: Sequence[str]) -> pa.Table:
         """The key, the dates, these values and the calendar."""

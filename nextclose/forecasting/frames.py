@@ -75,7 +75,9 @@ class HeldMarket:
 
     def lookup(self, symbol: str) -> tuple[Bars, Calendar]:
         if symbol not in self.choices:
-            raise InputError(f"A feature reads {symbol}, which is not among the bars. Add its rows.")
+            raise InputError(
+                f"A feature reads {symbol}, which is not among the bars. Add its rows."
+            )
         return self._check([symbol]).bars, get_calendar(self.choices[symbol].code)
 
     def _check(self, symbols: list[str]) -> CheckedBars:

@@ -16,7 +16,13 @@ from nextclose.forecasting.backtesting import Backtest, Period, add_sums
 from nextclose.forecasting.evidence import Evidence, sum_errors, weigh
 from nextclose.forecasting.forecasts import BACKTEST_VALUES, Forecasts, as_frame
 from nextclose.forecasting.frames import HeldMarket
-from nextclose.forecasting.prediction import Prediction, doubts, forecast_table, predict, trading_day
+from nextclose.forecasting.prediction import (
+    Prediction,
+    doubts,
+    forecast_table,
+    predict,
+    trading_day,
+)
 from nextclose.forecasting.settings import Settings, preset_settings
 from nextclose.forecasting.training import train
 from nextclose.forecasting.universe import Batch, Universe, surroundings

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from nextclose.arrays import Array, Days
 from nextclose.forecasting.fitting import Fit
+from nextclose.forecasting.regressions import PRICE
 from nextclose.forecasting.settings import Settings
 
 
@@ -33,3 +35,27 @@ class Model:
     @cached_property
     def position(self) -> dict[str, int]:
         return {symbol: i for i, symbol in enumerate(self.symbols)}
+
+    @cached_property
+    def problems(self) -> dict[str, str]:
+        """Why a symbol has no usable fit, for each that has none."""
+        return {
+            symbol: problem
+            for fit in reversed(self.fits.values())
+            for i, symbol in enumerate(self.symbols)
+            if (problem := fit.problems[i if len(fit.problems) > 1 else 0])
+        }
+
+    def summary(self) -> dict[str, Any]:
+        price = self.fits[PRICE]
+        return {
+            "model_id": self.id,
+            "preset": self.settings.name,
+            "calendar": self.calendar,
+            "as_of": self.as_of,
+            "symbols": len(self.symbols),
+            "without_model": len(self.problems),
+            "rows": int(price.rows.sum()),
+            "steps": price.descent and int(price.descent.steps.max()),
+            "beats_naive": int((self.evidence["verdict"] == "beats_naive").sum()),
+        }

@@ -47,7 +47,9 @@ def predict(model: Model, bars: Bars, context: Context, due: Mapping[str, date])
     design = design_from(features, model.settings)
     positions = np.array([model.position.get(symbol, 0) for symbol in bars.symbols], np.intp)
     predictions = {
-        name: linear_prediction(rows.columns, _coefficients(model, name, positions), rows.weight.shape)
+        name: linear_prediction(
+            rows.columns, _coefficients(model, name, positions), rows.weight.shape
+        )
         for name, rows in design.rows.items()
     }
     expected = expectations(design, predictions)
@@ -106,10 +108,8 @@ def _obstacle(model: Model, design: Design, i: int, due: date, returns: Array) -
         return f"too short a history: {len(origins)} bars, and the model needs {settings.min_bars}"
     if design.symbols[i] not in model.position:
         return f"model {model.id} was not trained on it"
-    for fit in model.fits.values():
-        group = model.position[design.symbols[i]] if len(fit.theta) > 1 else 0
-        if problem := fit.problems[group]:
-            return problem
+    if problem := model.problems.get(design.symbols[i]):
+        return problem
     if not np.isnan(returns[origin]):
         return None
     features = regressions(settings)[0].features

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from nextclose.arrays import Array
 from nextclose.features.evaluate import Context
 from nextclose.features.panel import Grid
+from nextclose.forecasting.bounds import BOUNDS
 from nextclose.forecasting.design import Design, build_design
 from nextclose.forecasting.evidence import Errors, sum_errors, weigh
 from nextclose.forecasting.fitting import Fit, Tallies, combine, fit, tally
@@ -19,6 +21,8 @@ from nextclose.forecasting.settings import Settings
 from nextclose.forecasting.universe import Batch, Universe
 from nextclose.forecasting.walk_forward import Paths, Walk, pooled_path, walk
 from nextclose.parallel import in_parallel
+
+RECENT_DAYS = 750
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,24 @@ def appraise(design: Design, past: Walk, settings: Settings) -> Appraisal:
     forecasts = Forecasts(settings.name, calendar, design.symbols, cells.sum(axis=1), columns)
     newest = None if past.multipliers is None else past.multipliers[:, :, -1].copy()
     return Appraisal(design.symbols, sum_errors(forecasts), newest)
+
+
+def recent_walk(design: Design, past: Walk) -> pa.Table:
+    """The last days' out-of-sample forecasts, bounds and outcomes, all as log returns."""
+    cells = past.issued & (np.arange(len(design.grid.days))[::-1] < RECENT_DAYS)
+    owner, origin = np.nonzero(cells)
+    columns = {
+        "symbol": pa.array(design.symbols, pa.string()).take(owner),
+        "origin_date": design.grid.days[origin],
+        "target_date": design.grid.targets[origin],
+        "forecast_return": past.expected[PRICE][cells],
+        "actual_return": past.actual_return[cells],
+    }
+    for name, multiplier in zip(
+        BOUNDS, () if past.multipliers is None else past.multipliers, strict=False
+    ):
+        columns[name] = columns["forecast_return"] + multiplier[cells] * past.expected[MOVE][cells]
+    return pa.table(columns)
 
 
 def assemble(

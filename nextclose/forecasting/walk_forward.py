@@ -41,7 +41,7 @@ def rows_seen(grid: Grid, refit_every: int) -> Index:
 def pooled_path(regression: Regression, daily: Moments, seen: Index) -> Array:
     ends, fit_of_origin = np.unique(seen, return_inverse=True)
     stages = pooled_so_far(daily, regression.window, ends[ends > 0])
-    return _path(regression, stages).take(fit_of_origin + (ends[0] > 0), axis=1)
+    return np.asarray(_path(regression, stages).take(fit_of_origin + (ends[0] > 0), axis=1))
 
 
 def walk(design: Design, regressions: Iterable[Regression], paths: Paths, seen: Index) -> Walk:

@@ -28,7 +28,9 @@ class Descent:
     costs: Array
 
 
-def descend(cost: Cost, learning_rate: float | None = None, max_steps: int | None = None) -> Descent:
+def descend(
+    cost: Cost, learning_rate: float | None = None, max_steps: int | None = None
+) -> Descent:
     """Minimise the cost from θ = 0. Each group stops when it converges or diverges.
 
     With a learning rate, θ moves by that times the gradient. Without, the step and the momentum
@@ -63,7 +65,7 @@ def descend(cost: Cost, learning_rate: float | None = None, max_steps: int | Non
 
 def largest_safe_rate(cost: Cost) -> Array:
     """Plain descent converges at this learning rate, and diverges beyond twice it: (groups,)."""
-    return 1 / np.maximum(np.linalg.eigvalsh(cost.gram)[:, -1], np.finfo(float).tiny)
+    return np.asarray(1 / np.maximum(np.linalg.eigvalsh(cost.gram)[:, -1], np.finfo(float).tiny))
 
 
 def _accelerated_step(cost: Cost, gradient: Array, previous: Array) -> Array:

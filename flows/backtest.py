@@ -1,0 +1,104 @@
+"""The flow that replays the past, day by day."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from nextclose.config import load_config
+from nextclose.errors import InputError, NextcloseError
+from nextclose.flows.fetch import fetch_new
+from nextclose.forecasting.backtesting import Backtest, Period, add_sums
+from nextclose.forecasting.evidence import Evidence, weigh
+from nextclose.forecasting.settings import Settings
+from nextclose.market.symbols import split_symbols
+from nextclose.parallel import cores
+from nextclose.storage.store import Store
+from nextclose.tasks import backtesting
+from nextclose.tasks.announce import table_artifact, tell_reasons
+from nextclose.tasks.backtesting import Walked
+from nextclose.tasks.markets import Market, scope
+from nextclose.tasks.runtime import ending, flow, in_batches, progress, run_each
+from nextclose.tasks.survey import gather_context
+from nextclose.text import counted
+
+
+@dataclass(frozen=True, eq=False)
+class Backtested:
+    """`skipped` has the reason for each symbol that got no forecast in the whole period."""
+
+    evidence: Evidence
+    skipped: dict[str, str]
+
+
+@flow
+def backtest(
+    symbols: str = "",
+    preset: str | None = None,
+    start: date | None = None,
+    end: date | None = None,
+    as_of: date | None = None,
+    refit_every: int = 1,
+    out: str | None = None,
+    store: str | None = None,
+    config: str | None = None,
+) -> Backtested:
+    """Forecast each past day from the stored bars before it, and weigh the evidence of skill.
+
+    Args:
+        symbols: The symbols to report, such as "AAPL MSFT". Empty means all.
+        preset: One preset, or several to compare, such as "default autoregression".
+        start: The first target date. Empty means as early as the bars allow.
+        end: The last target date.
+        as_of: Hide every bar after this date.
+        refit_every: The number of days between refits.
+        out: A Parquet file to write each forecast and its outcome to.
+        store: The store's folder. Empty means that of the settings.
+        config: The settings file. Empty means ./nextclose.toml.
+    """
+    project = load_config(config, store)
+    presets = [project.settings(name) for name in split_symbols(preset or project.preset)]
+    period = Period(start, min(filter(None, (end, as_of)), default=None), refit_every)
+    named, file = split_symbols(symbols), backtesting.output_file(out)
+    opened = Store.open(project.store, create=bool(named))
+    with opened.locked(progress), opened.scratch() as folder:
+        failures = fetch_new(opened, project, named)
+        found = scope(opened, project, presets, named, period.end, failures)
+        walked = [
+            part
+            for market in found.markets
+            for part in _replay(market, presets, period, found.wanted, folder if file else None)
+        ]
+        tell_reasons("No backtest", found.absent.items())
+        if not walked:
+            raise NextcloseError("No symbol could be backtested.")
+        evidence = weigh((errors for part in walked for errors in part.errors), found.wanted)
+        if not evidence.symbols["forecasts"].any():
+            raise InputError(period.emptiness)
+        if file:
+            backtesting.join_files([name for part in walked for name in part.files], file)
+            progress(f"Wrote {file}")
+    unscored = dict.fromkeys(evidence.unscored, "too few bars before or within the period")
+    tell_reasons("No backtest", unscored.items())
+    skipped = found.absent | unscored
+    table_artifact("backtest", presets[0].name, evidence.overall.to_dict("records"))
+    result = Backtested(evidence, skipped)
+    return ending("Partial", result, f"{len(skipped):,} skipped") if skipped else result
+
+
+def _replay(
+    market: Market,
+    presets: Sequence[Settings],
+    period: Period,
+    wanted: frozenset[str],
+    folder: Path | None,
+) -> list[Walked]:
+    universe = market.universe()
+    progress(f"Backtesting {counted(len(market.infos), 'symbol')} of {market.calendar.code}")
+    run = Backtest(presets, gather_context(market, universe, presets), period)
+    groups = in_batches(universe.batches, cores()) if run.pools else []
+    sums = add_sums(run_each(backtesting.sum_by_day, groups, run))
+    paths = dict(zip(sums, run_each(backtesting.refit_daily, sums.items(), run), strict=True))
+    del sums
+    groups = in_batches(universe.batches)
+    return run_each(backtesting.walk_batches, groups, run, paths, wanted, folder)

@@ -1,0 +1,31 @@
+"""Ingest, as a step of the flows that forecast."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nextclose.config import Config
+from nextclose.flows.ingest import ingest
+from nextclose.forecasting.settings import Settings
+from nextclose.storage.store import Store
+from nextclose.storage.symbols import read_symbols
+from nextclose.tasks.ingest_request import Ingested, IngestFailed
+
+
+def fetch(symbols: str, presets: Sequence[Settings], **sources: Any) -> Ingested:
+    """Ingest, with the securities that the features read. Stored bars may serve if it fails."""
+    others = " ".join({name: None for each in presets for name in each.named("of")})
+    try:
+        result: Ingested = ingest(symbols, also=others, **sources)
+    except IngestFailed as failure:
+        if not failure.result.failures:
+            raise
+        return failure.result
+    return result
+
+
+def fetch_new(store: Store, project: Config, named: Sequence[str]) -> dict[str, str]:
+    """Add the named symbols that the store lacks. Gives the reason for each that it still lacks."""
+    stored = read_symbols(store)
+    new = " ".join(name for name in named if name not in stored and name.upper() not in stored)
+    config = project.path and str(project.path)
+    return fetch(new, [], store=str(store.root), config=config).failures if new else {}

@@ -1,0 +1,116 @@
+"""The flow that forecasts each symbol's next trading day."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import date, timedelta
+
+from nextclose import clock
+from nextclose.config import Config, load_config
+from nextclose.errors import InputError
+from nextclose.flows.fetch import fetch_new
+from nextclose.flows.train import train_market
+from nextclose.forecasting.backtesting import Period
+from nextclose.forecasting.model import Model
+from nextclose.forecasting.settings import Settings
+from nextclose.market.symbols import split_symbols
+from nextclose.storage.models import find_model, read_model
+from nextclose.storage.store import Store
+from nextclose.tasks import prediction
+from nextclose.tasks.announce import announce, conclude
+from nextclose.tasks.markets import Market, Scope, scope
+from nextclose.tasks.prediction import RETRAIN_AFTER, Day, Predicted
+from nextclose.tasks.runtime import flow, progress
+
+
+@flow
+def predict(
+    symbols: str = "",
+    preset: str | None = None,
+    as_of: date | None = None,
+    start: date | None = None,
+    end: date | None = None,
+    model: str | None = None,
+    store: str | None = None,
+    config: str | None = None,
+) -> Predicted:
+    """Forecast from the stored bars, with the newest model that saw nothing later.
+
+    Args:
+        symbols: The symbols to forecast, such as "AAPL MSFT". Empty means all.
+        preset: The model's preset. Empty means that of the settings.
+        as_of: Hide every bar after this date. Empty means the last finished trading day.
+        start: To fill in past forecasts: the first target date.
+        end: To fill in past forecasts: the last target date.
+        model: The id of a stored model to try. Its forecasts are not stored.
+        store: The store's folder. Empty means that of the settings.
+        config: The settings file. Empty means ./nextclose.toml.
+    """
+    if as_of and (start or end):
+        raise InputError("Give either --as-of, or --start and --end.")
+    project, period = load_config(config, store), Period(start, end)
+    named = split_symbols(symbols)
+    opened = Store.open(project.store, create=bool(named and not model))
+    with opened.locked(progress):
+        if model:
+            result = _try_model(opened, project, model, named, as_of, period)
+        else:
+            settings = project.settings(preset)
+            failures = fetch_new(opened, project, named)
+            found = scope(opened, project, [settings], named, as_of, failures)
+            result = forecast_scope(opened, found, settings, period)
+    announce(result)
+    return conclude(result)
+
+
+def forecast_scope(
+    store: Store,
+    found: Scope,
+    settings: Settings,
+    period: Period | None = None,
+    max_age: timedelta | None = None,
+) -> Predicted:
+    """Forecast and record, training where no model fits. A range of days retrains weekly."""
+    if period and (period.start or period.end):
+        max_age = RETRAIN_AFTER
+    days = (
+        prediction.forecast_day(market, _model_for(market, settings, max_age), found.wanted)
+        for market in _origins(found, period or Period())
+    )
+    return prediction.record(store, settings.name, _with_absent(days, found.absent))
+
+
+def _model_for(market: Market, settings: Settings, max_age: timedelta | None) -> Model:
+    stored = prediction.stored_model(market, settings, max_age)
+    model = read_model(market.store, stored) if stored else train_market(market, settings)
+    progress(f"Forecasting from {market.day} with model {model.id}")
+    return model
+
+
+def _try_model(
+    store: Store, project: Config, name: str, named: list[str], as_of: date | None, period: Period
+) -> Predicted:
+    model_id = find_model(store, name)
+    model = read_model(store, model_id)
+    own = project.model_copy(update={"symbols": model.symbols})
+    found = scope(store, own, [model.settings], named, as_of)
+    days = []
+    for market in _origins(found, period):
+        prediction.check_model(model, model_id, market)
+        days.append(prediction.forecast_day(market, model, found.wanted))
+    return Predicted(model.settings.name, list(_with_absent(iter(days), found.absent)))
+
+
+def _origins(found: Scope, period: Period) -> list[Market]:
+    markets = [
+        day for m in found.markets for day in prediction.origins(m, period.start, period.end)
+    ]
+    if found.markets and not markets:
+        raise InputError("No trading day in that range follows a day with bars. Check the dates.")
+    return markets
+
+
+def _with_absent(days: Iterator[Day], absent: Mapping[str, str]) -> Iterator[Day]:
+    """Symbols that are in no market count against the first day."""
+    first = next(days, None) or Day(clock.now().date())
+    yield replace(first, skipped={**first.skipped, **absent})
+    yield from days

@@ -1,0 +1,84 @@
+"""The table of forecasts, and the command that shows the stored ones."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from math import expm1, floor, log10
+
+import click
+
+from nextclose.cli import options
+from nextclose.cli.output import Column, Record, print_table, say
+
+
+def _price(*keys: str) -> Callable[[Record], str]:
+    """As many decimals as give the origin's close six figures, and at least two."""
+
+    def show(record: Record) -> str:
+        decimals = max(2, 4 - floor(log10(record["origin_close"])))
+        return " to ".join(f"{record[key]:.{decimals}f}" for key in keys)
+
+    return show
+
+
+def _volume(record: Record) -> str:
+    volume = record["forecast_volume"]
+    size, mark = next(
+        ((s, m) for s, m in ((1e9, "B"), (1e6, "M"), (1e3, "K")) if volume >= s), (1, "")
+    )
+    return f"{volume / size:.1f}{mark}"
+
+
+_COLUMNS = (
+    Column("Symbol", "symbol"),
+    Column("Target", "target_date"),
+    Column("Last close", "origin_close", _price("origin_close")),
+    Column("Forecast", "forecast_close", ".4f"),
+    Column("Change", "forecast_return", lambda record: f"{expm1(record['forecast_return']):+.2%}"),
+    Column("80% bounds", "lower_80", _price("lower_80", "upper_80")),
+    Column("95% bounds", "lower_95", _price("lower_95", "upper_95")),
+    Column("Range", "forecast_range", ".1%"),
+    Column("Volume", "forecast_volume", _volume),
+    Column("Verdict", "verdict"),
+)
+
+
+def show_forecasts(records: Sequence[Record], as_json: bool) -> None:
+    print_table(records, _COLUMNS, as_json)
+
+
+@click.command()
+@options.symbols
+@options.span
+@options.preset
+@options.project
+@options.as_json
+def forecasts(
+    symbols: tuple[str, ...],
+    start: date | None,
+    end: date | None,
+    preset: str | None,
+    store: str | None,
+    config: str | None,
+    as_json: bool,
+) -> None:
+    """Show each symbol's newest stored forecast, or all for a range of target dates."""
+    from nextclose.config import load_config
+    from nextclose.storage.record import read_forecasts
+    from nextclose.storage.store import Store
+    from nextclose.storage.symbols import find_symbols, read_symbols
+
+    project = load_config(config, store)
+    opened, latest = Store.open(project.store), not (start or end)
+    stored = read_symbols(opened)
+    named = [info.symbol for info in find_symbols(stored, symbols)] or None
+    found = read_forecasts(opened, symbols=named, start=start, end=end, latest=latest).to_pylist()
+    if latest and not named:
+        found = [row for row in found if not stored[row["symbol"]].retired]
+    presets = sorted({row["preset"] for row in found})
+    # With no preset named, a store that has only one shows it.
+    chosen = preset or (presets[0] if len(presets) == 1 else project.preset)
+    show_forecasts([row for row in found if row["preset"] == chosen], as_json)
+    if others := [name for name in presets if name != chosen]:
+        say(f"This is preset {chosen}. Use --preset for: {', '.join(others)}.")
+    elif not found:
+        say("The store has no such forecasts. Make some with `nextclose run`.")

@@ -1,0 +1,115 @@
+"""The commands that train and forecast."""
+
+import sys
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nextclose.cli import options
+from nextclose.cli.forecasts import show_forecasts
+from nextclose.cli.output import Column, print_table
+
+if TYPE_CHECKING:
+    from nextclose.tasks.prediction import Predicted
+
+_MODEL_COLUMNS = (
+    Column("Model", "model_id"),
+    Column("Calendar", "calendar"),
+    Column("As of", "as_of"),
+    Column("Symbols", "symbols", ","),
+    Column("Without model", "without_model", ","),
+    Column("Rows", "rows", ","),
+    Column("Descent steps", "steps", ","),
+    Column("Beat naive", "beats_naive", ","),
+)
+
+
+@click.command()
+@options.symbols
+@options.sources
+@options.as_of
+@options.preset
+@options.project
+@options.as_json
+def run(
+    symbols: tuple[str, ...],
+    files: tuple[str, ...],
+    as_of: date | None,
+    preset: str | None,
+    as_json: bool,
+    **sources: Any,
+) -> None:
+    """Ingest, train and predict.
+
+    \b
+    nextclose run AAPL MSFT
+    nextclose run --files prices.parquet
+    """
+    from nextclose.flows.run import run as flow
+    from nextclose.tasks.ingest_request import make_request
+    from nextclose.tasks.runtime import call_flow
+
+    named = " ".join(symbols)
+    # Checked here too, so that a typo fails before Prefect starts.
+    make_request(named, files, **sources).config.settings(preset)
+    finish(call_flow(flow, named, preset, as_of, list(files), **sources), as_json)
+
+
+@click.command()
+@options.as_of
+@options.preset
+@options.project
+@options.as_json
+def train(as_json: bool, **parameters: Any) -> None:
+    """Extract and scale features, and fit a model to the stored bars."""
+    from nextclose.flows.train import train as flow
+    from nextclose.tasks.runtime import call_flow
+
+    prepare((), [parameters["preset"]], parameters["store"], parameters["config"])
+    trained = call_flow(flow, **parameters)
+    print_table([model.summary() for model in trained.models], _MODEL_COLUMNS, as_json)
+    if trained.skipped:
+        sys.exit(options.PARTIAL)
+
+
+@click.command()
+@options.symbols
+@options.as_of
+@options.span
+@click.option("--model", metavar="ID", help="Try this stored model, and store nothing.")
+@options.preset
+@options.project
+@options.as_json
+def predict(symbols: tuple[str, ...], as_json: bool, **parameters: Any) -> None:
+    """Forecast from the stored bars and model.
+
+    It trains first if no stored model fits. With --start and --end, which are target dates, it
+    fills in past forecasts, each from a model that saw no later data.
+    """
+    from nextclose.flows.predict import predict as flow
+    from nextclose.tasks.runtime import call_flow
+
+    new = () if parameters["model"] else symbols
+    prepare(new, [parameters["preset"]], parameters["store"], parameters["config"])
+    finish(call_flow(flow, " ".join(symbols), **parameters), as_json)
+
+
+def prepare(
+    symbols: tuple[str, ...], presets: list[str | None], store: str | None, config: str | None
+) -> None:
+    """Check the settings and the store before Prefect starts."""
+    from nextclose.config import load_config
+    from nextclose.storage.store import Store
+
+    project = load_config(config, store)
+    for preset in presets:
+        project.settings(preset)
+    if not symbols:
+        Store.open(project.store)
+
+
+def finish(result: "Predicted", as_json: bool) -> None:
+    show_forecasts(result.forecasts.to_pylist(), as_json)
+    if result.is_partial:
+        sys.exit(options.PARTIAL)

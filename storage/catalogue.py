@@ -1,0 +1,77 @@
+"""Which models the store holds. A model's id says what it is for, so listing them reads no file."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from nextclose.storage.store import Store
+
+_ID = re.compile(r"([\w.-]+)-(\w+)-(\d{8})-([0-9a-f]{8})([0-9a-f]{8})", re.ASCII)
+
+
+@dataclass(frozen=True)
+class ModelId:
+    """`recipe` is a digest of the settings and the universe, and `data` of what was learnt from."""
+
+    preset: str
+    market: str
+    as_of: date
+    recipe: str
+    data: str
+
+    def __str__(self) -> str:
+        return f"{self.preset}-{self.market}-{self.as_of:%Y%m%d}-{self.recipe}{self.data}"
+
+    @classmethod
+    def parse(cls, text: str) -> "ModelId | None":
+        found = _ID.fullmatch(text)
+        try:
+            day = date.fromisoformat(found[3]) if found else None
+        except ValueError:
+            return None
+        return cls(found[1], found[2], day, found[4], found[5]) if found and day else None
+
+    def path(self, table: str) -> str:
+        return f"models/{table}/{self}.parquet"
+
+
+def market_name(calendar: str) -> str:
+    """A calendar's code as it stands in a model's id."""
+    return re.sub(r"\W", "_", calendar)
+
+
+def list_models(store: Store, preset: str | None = None) -> list[ModelId]:
+    """By as-of date. `summaries` is the last of a model's tables to be moved into place."""
+    ids = (ModelId.parse(path.stem) for path in (store.root / "models/summaries").glob("*"))
+    wanted = [each for each in ids if each and preset in (None, each.preset)]
+    return sorted(wanted, key=lambda each: (each.as_of, str(each)))
+
+
+def newest(store: Store, ids: list[ModelId]) -> ModelId | None:
+    """Of the models with the latest as-of date, the one that was trained last."""
+    latest = [each for each in ids if each.as_of == ids[-1].as_of]
+    if len(latest) < 2:
+        return latest[0] if latest else None
+    return max(latest, key=lambda each: read_summary(store, each)["sequence"])
+
+
+def newest_by_market(store: Store, preset: str) -> list[ModelId]:
+    markets: dict[str, list[ModelId]] = {}
+    for each in list_models(store, preset):
+        markets.setdefault(each.market, []).append(each)
+    return [found for ids in markets.values() if (found := newest(store, ids))]
+
+
+def read_summary(store: Store, model_id: ModelId) -> dict[str, Any]:
+    summary: dict[str, Any] = store.read(model_id.path("summaries")).to_pylist()[0]
+    return summary
+
+
+def latest_evidence(store: Store, preset: str) -> dict[str, dict[str, Any]]:
+    """Each symbol's walk-forward figures in its newest model, with `model_id` and `model_as_of`."""
+    return {
+        row["symbol"]: {**row, "model_as_of": model_id.as_of}
+        for model_id in newest_by_market(store, preset)
+        for row in store.read(model_id.path("evidence")).to_pylist()
+    }

@@ -1,0 +1,152 @@
+"""Models as three Parquet tables each. A model is written once and never changed."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nextclose import clock
+from nextclose.errors import InputError
+from nextclose.forecasting.bounds import BOUNDS
+from nextclose.forecasting.fitting import Fit
+from nextclose.forecasting.model import Model
+from nextclose.forecasting.regressions import Regression, regressions
+from nextclose.forecasting.settings import Settings
+from nextclose.regression.descent import Descent
+from nextclose.regression.scalers import Scaler
+from nextclose.storage.catalogue import ModelId, list_models, read_summary
+from nextclose.storage.store import Store
+
+_NUMBERS = pa.list_(pa.float64())
+_FITS = pa.schema(
+    {
+        **dict.fromkeys(("model_id", "regression", "symbol"), pa.string()),
+        **dict.fromkeys(("first_target", "last_target"), pa.date32()),
+        "rows": pa.int64(),
+        "ridge": pa.float64(),
+        "terms": pa.list_(pa.string()),
+        **dict.fromkeys(("coefficients", "scaled_coefficients", "centre", "spread"), _NUMBERS),
+        "varies": pa.list_(pa.bool_()),
+        "problem": pa.string(),
+        "steps": pa.int64(),
+        **dict.fromkeys(("converged", "diverged"), pa.bool_()),
+        "cost_steps": pa.list_(pa.int64()),
+        "costs": _NUMBERS,
+    }
+)
+_MULTIPLIERS = [f"multiplier_{name}" for name in BOUNDS]
+_EVIDENCE = (
+    *("symbol", "verdict", "forecasts", "r2", "mae", "rmse", "mae_no_change", "rmse_no_change"),
+    *("hit_rate", "always_up", "dm_statistic", "dm_p", "dm_q", "cw_statistic", "cw_p", "cw_q"),
+)
+
+
+def write_model(store: Store, model_id: ModelId, model: Model) -> None:
+    summary = {
+        "model_id": model.id,
+        "preset": model.settings.name,
+        "calendar": model.calendar,
+        "as_of": model.as_of,
+        "trained_at": clock.now(),
+        "sequence": len(list_models(store)) + 1,
+        "settings": model.settings.model_dump_json(),
+        "universe": list(model.symbols),
+    }
+    fits = [row for each in regressions(model.settings) for row in _fit_rows(model, each)]
+    multipliers = np.full((4, 1), np.nan) if model.multipliers is None else model.multipliers
+    every = np.broadcast_to(multipliers, (4, len(model.symbols)))
+    evidence = model.evidence[list(_EVIDENCE)].assign(**dict(zip(_MULTIPLIERS, every, strict=True)))
+    evidence.insert(0, "model_id", model.id)
+    tables = {
+        "evidence": pa.Table.from_pandas(evidence, preserve_index=False).replace_schema_metadata(),
+        "fits": pa.Table.from_pylist(fits, _FITS),
+        "summaries": pa.Table.from_pylist([summary]),
+    }
+    with store.transaction() as transaction:
+        for name, table in tables.items():
+            transaction.write(model_id.path(name), table, compression="zstd")
+
+
+def find_model(store: Store, name: str) -> ModelId:
+    known = {str(each): each for each in list_models(store)}
+    if name not in known:
+        hint = f"The newest is {list(known)[-1]}." if known else "Run `nextclose train` first."
+        raise InputError(f"There is no model {name!r} in {store.root}. {hint}")
+    return known[name]
+
+
+def read_model(store: Store, model_id: ModelId) -> Model:
+    summary = read_summary(store, model_id)
+    settings = Settings(**json.loads(summary["settings"]))
+    evidence = store.read(model_id.path("evidence")).to_pandas()
+    rows = store.read(model_id.path("fits")).to_pylist()
+    fits, spans = {}, {}
+    for each in regressions(settings):
+        own = [row for row in rows if row["regression"] == each.name]
+        if own[0]["terms"] != _terms(each):
+            raise InputError(f"Model {model_id} has other features than this version. Train again.")
+        fits[each.name] = _fit(own)
+        dates = [(row["first_target"], row["last_target"]) for row in own]
+        spans[each.name] = np.array(dates, "datetime64[D]")
+    return Model(
+        id=str(model_id),
+        settings=settings,
+        calendar=summary["calendar"],
+        as_of=summary["as_of"],
+        symbols=tuple(summary["universe"]),
+        fits=fits,
+        spans=spans,
+        multipliers=evidence[_MULTIPLIERS].to_numpy().T if "bounds" in settings.outputs else None,
+        evidence=evidence,
+    )
+
+
+def _terms(regression: Regression) -> list[str]:
+    return ["const", *map(str, regression.features)]
+
+
+def _fit_rows(model: Model, regression: Regression) -> Iterator[dict[str, Any]]:
+    fit, terms = model.fits[regression.name], _terms(regression)
+    raw, descent = fit.scaler.unscale(fit.theta), fit.descent
+    for group, (first, last) in enumerate(model.spans[regression.name].tolist()):
+        row = {
+            "model_id": model.id,
+            "regression": regression.name,
+            "symbol": None if regression.pooled else model.symbols[group],
+            "first_target": first,
+            "last_target": last,
+            "rows": int(fit.rows[group]),
+            "ridge": fit.penalty[group],
+            "terms": terms,
+            "coefficients": raw[group],
+            "scaled_coefficients": fit.theta[group],
+            "centre": np.append(0.0, fit.scaler.centre[group]),
+            "spread": np.append(1.0, fit.scaler.spread[group]),
+            "varies": np.append(False, fit.scaler.varies[group]),
+            "problem": fit.problems[group],
+        }
+        if descent:
+            taken = np.searchsorted(descent.recorded, descent.steps[group]) + 1
+            row |= {name: getattr(descent, name)[group] for name in ("converged", "diverged")}
+            row["steps"], row["costs"] = descent.steps[group], descent.costs[group, :taken]
+            row["cost_steps"] = np.minimum(descent.recorded[:taken], descent.steps[group])
+        yield row
+
+
+def _fit(rows: list[dict[str, Any]]) -> Fit:
+    def column(name: str) -> np.ndarray:
+        return np.array([row[name] for row in rows])
+
+    theta, descent = column("scaled_coefficients"), None
+    if rows[0]["steps"] is not None:
+        recorded = max((row["cost_steps"] for row in rows), key=len)
+        costs = [
+            row["costs"] + row["costs"][-1:] * (len(recorded) - len(row["costs"])) for row in rows
+        ]
+        flags = column("converged"), column("diverged")
+        descent = Descent(theta, column("steps"), *flags, np.array(recorded), np.array(costs))
+    scaler = Scaler(*(column(name)[:, 1:] for name in ("centre", "spread", "varies")))
+    problems = [row["problem"] for row in rows]
+    return Fit(scaler, theta, column("rows").astype(float), column("ridge"), problems, descent)

@@ -1,0 +1,69 @@
+"""What a run tells people: lines of progress, artifacts in the Prefect UI, and its final state."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from prefect.artifacts import create_table_artifact
+
+from nextclose.errors import NextcloseError
+from nextclose.tasks.prediction import Predicted
+from nextclose.tasks.runtime import ending, progress
+from nextclose.text import counted, some
+
+_MOST_REASONS = 20
+_MOST_ROWS = 1_000  # more would make the UI's page crawl; the store has them all
+_SHOWN = (
+    *("symbol", "target_date", "origin_close", "forecast_close", "forecast_return"),
+    *("lower_80", "upper_80", "lower_95", "upper_95", "forecast_range", "forecast_volume"),
+    *("verdict", "live"),
+)
+
+
+def tell_reasons(what: str, reasons: Iterable[tuple[str, str]]) -> None:
+    """Each reason once, with its symbols."""
+    symbols: dict[str, dict[str, None]] = {}
+    for symbol, reason in reasons:
+        symbols.setdefault(reason.rstrip("."), {})[symbol] = None
+    for reason, named in list(symbols.items())[:_MOST_REASONS]:
+        progress(f"{what} for {some(list(named))}: {reason}.")
+    if len(symbols) > _MOST_REASONS:
+        progress(f"... and {counted(len(symbols) - _MOST_REASONS, 'more reason')}.")
+
+
+def announce(result: Predicted) -> None:
+    """Log what was left out, and leave the tables as artifacts."""
+    tell_reasons("No forecast", ((symbol, reason) for symbol, _, reason in result.skipped))
+    if len(result.differing):
+        progress(
+            f"The record keeps the live forecasts of {some(result.differing['symbol'].to_pylist())}"
+            ", which differ from those shown here."
+        )
+    forecasts = result.forecasts.select(_SHOWN)
+    table_artifact("forecasts", result.preset, forecasts.slice(0, _MOST_ROWS).to_pylist())
+    skipped = [dict(zip(("symbol", "as_of", "reason"), row, strict=True)) for row in result.skipped]
+    table_artifact("skipped", result.preset, skipped[:_MOST_ROWS])
+
+
+def conclude(result: Predicted) -> Predicted:
+    """A flow's result: it fails if nothing was forecast, and is Partial if something was not."""
+    count = len(result.forecasts)
+    if not count:
+        raise NextcloseError("No symbol got a forecast.")
+    summary = f"{counted(count, 'forecast')}, {len(result.skipped):,} skipped"
+    return ending("Partial", result, summary) if result.is_partial else result
+
+
+def table_artifact(what: str, preset: str, rows: Sequence[Mapping[Any, Any]]) -> None:
+    if rows:
+        key = re.sub(r"[^a-z0-9]+", "-", f"{what}-{preset}".lower())
+        create_table_artifact([_plain(row) for row in rows], key, description=what.capitalize())
+
+
+def _plain(row: Mapping[str, Any]) -> dict[str, Any]:
+    def cell(value: Any) -> Any:
+        if isinstance(value, float):
+            return float(f"{value:.6g}") if value == value else None
+        return value if isinstance(value, int | None) else str(value)
+
+    return {name: cell(value) for name, value in row.items()}

@@ -1,0 +1,88 @@
+"""A backtest's tasks. Rows go to files as they are made, so memory holds only a few batches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nextclose.arrays import Array
+from nextclose.errors import InputError
+from nextclose.forecasting.backtesting import Backtest, DailySums, add_sums
+from nextclose.forecasting.evidence import Errors, sum_errors
+from nextclose.forecasting.forecasts import BACKTEST_VALUES
+from nextclose.forecasting.regressions import Regression
+from nextclose.forecasting.universe import Batch
+from nextclose.regression.moments import Moments
+from nextclose.tasks.runtime import task
+
+
+@dataclass(frozen=True, eq=False)
+class Walked:
+    """Some batches' errors, and the files that hold their rows."""
+
+    errors: list[Errors]
+    files: list[Path]
+
+
+@task
+def sum_by_day(batches: Sequence[Batch], backtest: Backtest) -> DailySums:
+    return add_sums(map(backtest.sum_by_day, batches))
+
+
+@task
+def refit_daily(daily: tuple[Regression, Moments], backtest: Backtest) -> Array:
+    return backtest.path(daily)
+
+
+@task
+def walk_batches(
+    batches: Sequence[Batch],
+    backtest: Backtest,
+    paths: dict[Regression, Array],
+    wanted: frozenset[str],
+    folder: Path | None,
+) -> Walked:
+    """Every symbol is scored, since verdicts are corrected across all. Only the wanted are kept."""
+    walked = Walked([], [])
+    for batch in batches:
+        for forecasts in backtest.forecasts(batch, paths):
+            walked.errors.append(sum_errors(forecasts, wanted))
+            if folder:
+                table = forecasts.only(wanted).to_arrow(BACKTEST_VALUES)
+                walked.files.append(folder / f"{uuid4().hex}.arrow")
+                with pa.ipc.new_file(walked.files[-1], table.schema) as writer:
+                    writer.write(table)
+    return walked
+
+
+def output_file(out: str | None) -> Path | None:
+    """Checked before the work, not after it."""
+    if not out:
+        return None
+    file = Path(out).expanduser().absolute()
+    if file.suffix.lower() not in (".parquet", ".pq"):
+        raise InputError(
+            f"--out {out}: a backtest is written as Parquet. End the name in .parquet."
+        )
+    if not file.parent.is_dir() or file.is_dir():
+        raise InputError(f"--out {out}: name a file in a folder that exists.")
+    return file
+
+
+def join_files(files: Sequence[Path], out: Path) -> None:
+    """One Parquet file, which appears whole or not at all."""
+    unfinished = out.with_name(f".{uuid4().hex}.partial")
+    tables = (pa.ipc.open_file(pa.OSFile(str(file))).read_all() for file in files)
+    repetitive = ["preset", "symbol", "calendar", "origin_date", "target_date"]
+    try:
+        first = next(tables)
+        with pq.ParquetWriter(unfinished, first.schema, use_dictionary=repetitive) as writer:
+            writer.write(first)
+            for table in tables:
+                writer.write(table)
+        unfinished.replace(out)
+    finally:
+        unfinished.unlink(missing_ok=True)

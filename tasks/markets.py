@@ -1,0 +1,205 @@
+"""What a run is about: the stored universe, split by calendar and cut at an as-of date."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+
+from nextclose import clock
+from nextclose.config import Config
+from nextclose.errors import InputError
+from nextclose.forecasting.prediction import doubts, trading_day
+from nextclose.forecasting.regressions import cares_about_units, inputs, lookback
+from nextclose.forecasting.settings import Settings
+from nextclose.forecasting.universe import BATCH_CELLS, Universe
+from nextclose.market.bars import Bars
+from nextclose.market.calendars import SETTLING_TIME, Calendar, get_calendar
+from nextclose.storage.bars import read_bars
+from nextclose.storage.catalogue import ModelId, market_name
+from nextclose.storage.store import Store
+from nextclose.storage.symbols import SymbolInfo, read_symbols
+
+
+@dataclass(frozen=True)
+class StoredBatch:
+    store: Store
+    infos: tuple[SymbolInfo, ...]
+    start: date
+    end: date
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return tuple(info.symbol for info in self.infos)
+
+    def load(self) -> Bars:
+        return read_bars(self.store, self.infos, start=self.start, end=self.end)
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    """The universe's symbols on one calendar. `others` are the securities that features read."""
+
+    store: Store
+    calendar: Calendar
+    members: tuple[SymbolInfo, ...]
+    others: dict[str, SymbolInfo]
+    as_of: date | None = None
+
+    def at(self, as_of: date | None) -> "Market":
+        return replace(self, as_of=as_of)
+
+    @cached_property
+    def infos(self) -> list[SymbolInfo]:
+        """The members that had a bar by the as-of date."""
+        return [info for info in self.members if info.first_date <= self._cut]
+
+    @cached_property
+    def last(self) -> date:
+        """No bar after this day is seen."""
+        return min(self._cut, max(info.last_date for info in self.members))
+
+    @cached_property
+    def due(self) -> dict[str, date]:
+        """The trading day whose bar each symbol needs for a forecast."""
+        doubted = [info.doubted.date for info in self.infos if info.doubted]
+        newest = min(self._cut, max([self.last, *doubted]))
+        settled = self.calendar.last_closed_day(clock.now() - SETTLING_TIME)
+        days = {
+            "file": trading_day(self.calendar, self._cut if self.as_of else newest),
+            "yahoo": trading_day(self.calendar, max(min(self._cut, settled), self.last)),
+        }
+        return {info.symbol: days[info.source] for info in self.infos}
+
+    @property
+    def day(self) -> date:
+        """The run's as-of date."""
+        return max(self.due.values(), default=trading_day(self.calendar, self._cut))
+
+    def behind(self) -> dict[str, str]:
+        """The reason for each symbol whose stored bars end too early."""
+        reasons = {
+            info.symbol: f"stale: the last bar is from {info.last_date}, and {due} is needed"
+            + (f" ({info.problem.rstrip('.')})" if info.problem else "")
+            for info in self.infos
+            if info.last_date < (due := self.due[info.symbol])
+        }
+        doubted = {i.symbol: i.doubted for i in self.infos if i.doubted and i.symbol in reasons}
+        return reasons | doubts(doubted, self.due)
+
+    def universe(self, first: date = date.min) -> Universe:
+        first = max(first, min(info.first_date for info in self.infos))
+        days = max(1, len(self.calendar.trading_days(first, self.last)))
+        # A power of two, so that a batch is whole shards or an even part of one.
+        size = 1 << max(0, (2 * BATCH_CELLS // days).bit_length() - 1)
+        groups = (self.infos[at : at + size] for at in range(0, len(self.infos), size))
+        batches = [StoredBatch(self.store, tuple(group), first, self.last) for group in groups]
+        return Universe(self.calendar, first, self.last, batches)
+
+    def recent(self, settings: Settings) -> Universe:
+        """Only as many days as a forecast reads."""
+        if cares_about_units(settings) and any(info.rejected for info in self.infos):
+            return self.universe()  # prices are in the units of a symbol's first bar
+        needed = lookback(settings) + max(info.missing_days for info in self.infos)
+        days = self.calendar.trading_days(min(i.first_date for i in self.infos), self.last)
+        return self.universe(days[-needed].item() if needed < len(days) else date.min)
+
+    def lookup(self, symbol: str) -> tuple[Bars, Calendar]:
+        info = self.others[symbol]
+        return read_bars(self.store, [info], end=self.last), get_calendar(info.calendar)
+
+    def model_id(self, settings: Settings) -> ModelId:
+        """The same for as long as training would give the same model."""
+        infos = [*self.infos, *(self.others[symbol] for symbol in settings.named("of"))]
+        recipe = [settings.model_dump_json(), *map(str, inputs(settings))]
+        recipe += [info.symbol for info in infos]
+        if cares_about_units(settings):
+            recipe += [f"{info.basis} {info.first_date}" for info in infos]
+        data = [info.digest for info in infos]
+        for series in settings.series.values():
+            with series.file.open("rb") as file:
+                data.append(hashlib.file_digest(file, "sha256").hexdigest())
+        market = market_name(self.calendar.code)
+        return ModelId(settings.name, market, self.last, _digest(recipe), _digest(data))
+
+    @cached_property
+    def _cut(self) -> date:
+        return min(self.as_of or date.max, self.calendar.last_closed_day(clock.now()))
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """`wanted` narrows the output. `absent` has a reason for each such symbol not in a market."""
+
+    markets: list[Market]
+    wanted: frozenset[str]
+    absent: dict[str, str]
+
+
+def scope(
+    store: Store,
+    config: Config,
+    presets: Sequence[Settings],
+    named: Sequence[str] = (),
+    as_of: date | None = None,
+    failures: Mapping[str, str] | None = None,
+) -> Scope:
+    """The settings' symbols and the named ones, or else all stored ones, less the retired.
+
+    `failures` are the reasons of the symbols that an ingest just now could not store.
+    """
+    stored = read_symbols(store)
+    listed, asked = _spelt(config.symbols, stored), _spelt(named, stored)
+    chosen = {*(listed or stored), *asked}
+    others = {name: _other(name, stored) for each in presets for name in each.named("of")}
+    members: dict[str, list[SymbolInfo]] = {}
+    for info in stored.values():
+        if info.symbol in chosen and not info.retired:
+            members.setdefault(info.calendar, []).append(info)
+    every = [Market(store, get_calendar(c), tuple(m), others, as_of) for c, m in members.items()]
+    present = {info.symbol for market in every for info in market.infos}
+    wanted = frozenset(asked or chosen)
+    absent = {
+        symbol: _why_absent(stored.get(symbol))
+        for symbol in asked or [name for name in listed if name not in stored]
+        if symbol not in present
+    }
+    absent |= {s: reason for s, reason in (failures or {}).items() if s not in stored}
+    markets = [market for market in every if any(info.symbol in wanted for info in market.infos)]
+    if not markets and not absent:
+        until = f" up to {as_of}" if as_of and members else ""
+        raise InputError(
+            f"{store.root} has no bars{until} to work from. Name symbols, or pass --files."
+        )
+    return Scope(markets, wanted, absent)
+
+
+def with_file_symbols(config: Config, store: Store, ingested: Iterable[str]) -> Config:
+    """Files given for a run join the settings' symbols, unless those pick among the files' own."""
+    stored = read_symbols(store)
+    added = [symbol for symbol in ingested if symbol in stored and stored[symbol].source == "file"]
+    if not config.symbols or set(added) & set(_spelt(config.symbols, stored)):
+        return config
+    return config.model_copy(update={"symbols": (*config.symbols, *added)})
+
+
+def _spelt(names: Iterable[str], stored: dict[str, SymbolInfo]) -> list[str]:
+    return [name if name in stored else name.upper() for name in names]
+
+
+def _other(name: str, stored: dict[str, SymbolInfo]) -> SymbolInfo:
+    if info := stored.get(name) or stored.get(name.upper()):
+        return info
+    raise InputError(f"A feature reads {name}, which is not in the store. Ingest it first.")
+
+
+def _why_absent(info: SymbolInfo | None) -> str:
+    if info is None:
+        return "not in the store"
+    if info.retired:
+        return "retired. To bring it back, name it in `nextclose ingest`"
+    return f"its first bar is from {info.first_date}, after the as-of date"
+
+
+def _digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]
