@@ -11,7 +11,7 @@ from nextclose.market.yahoo_settings import YahooSettings
 from nextclose.validation import Checked
 
 if TYPE_CHECKING:
-    pass
+    from nextclose.forecasting.settings import Settings
 
 CONFIG_FILE = "nextclose.toml"
 
