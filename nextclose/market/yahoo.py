@@ -63,8 +63,7 @@ class Yahoo:
     def __init__(self, settings: YahooSettings, now: datetime) -> None:
         self.settings, self.now = settings, now
         base = os.environ.get("NEXTCLOSE_YAHOO_URL") or None
-        unpaced = _is_loopback(base) and "requests_per_second" not in settings.model_fields_set
-        self.pacer = Pacer(0 if unpaced else 1 / settings.requests_per_second, settings.patience)
+        self.pacer = Pacer(request_interval(settings, base), settings.patience)
         with _setup:
             self._session = _session(base)
 
@@ -117,6 +116,12 @@ class Yahoo:
             raise
         except Exception as error:  # yfinance lets any kind through on a broken reply
             raise _explained(error, symbol) from error
+
+
+def request_interval(settings: YahooSettings, base: str | None) -> float:
+    """Seconds between requests. A server on this machine is paced only if the settings say so."""
+    unpaced = _is_loopback(base) and "requests_per_second" not in settings.model_fields_set
+    return 0 if unpaced else 1 / settings.requests_per_second
 
 
 def _explained(error: Exception, symbol: str) -> Exception:
