@@ -2,22 +2,17 @@
 
 from datetime import date
 from pathlib import Path
-from textwrap import indent
 from typing import Any, Literal
-
-from prefect.artifacts import create_markdown_artifact
 
 from nextclose.analysis.study import Request
 from nextclose.tasks.regress import fit_regressions
-from nextclose.tasks.runtime import ending, flow, progress, task
-
-_fit_regressions = task(fit_regressions)
+from nextclose.tasks.runtime import ending, flow
 
 
 @flow
 def regress(
-    y: list[str],
-    x: list[str] | None = None,
+    y: str,
+    x: str = "",
     file: Path | None = None,
     on: Literal["returns", "prices"] | None = None,
     start: date | None = None,
@@ -32,10 +27,28 @@ def regress(
     config: str | None = None,
     store: str | None = None,
 ) -> list[dict[Any, Any]]:
-    """Regress each of `y` on `x`: stored symbols, or the columns of `file`."""
+    """Fit a regression on stored symbols or on a file's columns, and test its assumptions.
+
+    Args:
+        y: What to explain, such as "AAPL". A list with commas, or "*" for all, fits each in turn.
+        x: The regressors, such as "JNJ,SPY". Empty means all the rest.
+        file: A table file. Empty means that the names are stored symbols.
+        on: Empty means returns for symbols, and a file's columns as they are.
+        start: The first date, inclusive.
+        end: The last date, inclusive.
+        select: How to choose among the regressors. Empty keeps them all.
+        criterion: What the choice goes by. Empty means AIC.
+        cov_type: The kind of standard errors. HAC is Newey-West.
+        maxlags: Newey-West's lags.
+        intercept: Whether to fit a constant.
+        dates: How to read a date such as 03/04/2024, where the file leaves it open.
+        out: A Parquet file for the table of coefficients.
+        config: The settings file. Empty means ./nextclose.toml.
+        store: The store's folder. Empty means that of the settings.
+    """
     request = Request(
-        y=y,
-        x=x or (),
+        y=[y],
+        x=[x] if x else [],
         file=file,
         on=on,
         start=start,
@@ -48,10 +61,6 @@ def regress(
         dates=dates,
         out=out,
     )
-    study = _fit_regressions(request, config, store)
-    # An indented block is code in Markdown, and no name can end it.
-    create_markdown_artifact(indent(study.summary(), "    "), key="regression")
-    for target, reason in study.skipped.items():
-        progress(f"Skipped {target}: {reason}")
+    study = fit_regressions(request, config, store)
     records = study.table.to_dict("records")
     return ending("Partial", records, f"{len(study.skipped)} skipped") if study.skipped else records

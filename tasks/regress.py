@@ -1,60 +1,19 @@
-"""A regression from a file or the store to its table.
+"""Regressions as a task, with their summary as an artifact."""
 
-Nothing here imports Prefect, so that the command, which must answer at once, can share it.
-"""
+from textwrap import indent
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from prefect.artifacts import create_markdown_artifact
 
-import pandas as pd
-
-from nextclose.analysis.histories import Market
-from nextclose.analysis.sources import Source, SymbolSource, open_file
-from nextclose.analysis.study import Request, Study, run_study
-from nextclose.errors import InputError
+from nextclose.analysis.study import Request, Study
+from nextclose.storage.studies import carry_out
+from nextclose.tasks.runtime import progress, task
 
 
+@task
 def fit_regressions(request: Request, config: str | None, store: str | None) -> Study:
-    if request.out:
-        _check_out(request.out, request.file)
-    study = run_study(request, _source(request, config, store))
-    if request.out:
-        _write(study.table, request.out)
+    study = carry_out(request, config, store)
+    # An indented block is code in Markdown, and no name can end it.
+    create_markdown_artifact(indent(study.summary(), "    "), key="regression")
+    for target, reason in study.skipped.items():
+        progress(f"Skipped {target}: {reason}")
     return study
-
-
-def stored_market(config: str | None, store: str | None) -> Market:
-    # A regression on a file needs none of these, and they take a while to load.
-    from nextclose.config import load_config
-    from nextclose.storage.bars import read_bars
-    from nextclose.storage.store import Store
-    from nextclose.storage.symbols import read_symbols
-
-    opened = Store.open(load_config(config, store).store)
-    infos = read_symbols(opened)
-    return Market("the store", list(infos), lambda s: read_bars(opened, [infos[n] for n in s]))
-
-
-def _source(request: Request, config: str | None, store: str | None) -> Source:
-    if request.file is None:
-        return SymbolSource(stored_market(config, store), request.on != "prices")
-    names = [*request.y, *request.x]
-    return open_file(
-        request.file, names, on=request.on, dates=request.dates, weights=request.weights
-    )
-
-
-def _check_out(out: Path, file: Path | None) -> None:
-    if out.suffix.lower() != ".parquet" or out.is_dir():
-        raise InputError(f"{out}: --out takes the name of a .parquet file.")
-    if not out.parent.is_dir():
-        raise InputError(f"{out.parent}: no such folder for --out.")
-    if file and file.exists() and out.exists() and out.samefile(file):
-        raise InputError(f"{out} is the input. Give --out another name.")
-
-
-def _write(table: pd.DataFrame, out: Path) -> None:
-    """An earlier table stays whole until the new one is."""
-    with TemporaryDirectory(prefix=".", dir=out.parent) as folder:
-        table.to_parquet(new := Path(folder) / out.name, index=False)
-        new.replace(out)

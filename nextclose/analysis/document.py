@@ -1,6 +1,7 @@
 """A summary as headings, tables and sentences, for a terminal or a notebook."""
 
 import math
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,8 @@ from typing import Self
 
 from nextclose.text import printable
 
-_WIDTH = 96
+_WIDTH = 100
+_UNBROKEN = re.compile(r"\bp [<=] |--\w+ ")  # a line does not end inside "p = 0.2" or an option
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,9 @@ class Note:
 
     def text(self) -> str:
         lead = f"  {self.mark:<6}" if self.mark else "  "
-        return textwrap.fill(
-            _one_line(self.words),
-            _WIDTH,
-            initial_indent=lead,
-            subsequent_indent=" " * len(lead),
-            break_on_hyphens=False,
-        )
+        words = _UNBROKEN.sub(lambda found: found[0].replace(" ", "\0"), _one_line(self.words))
+        lines = textwrap.wrap(words, _WIDTH - len(lead), break_on_hyphens=False)
+        return lead + f"\n{' ' * len(lead)}".join(lines).replace("\0", " ")
 
     def html(self) -> str:
         return f"<p>{f'<b>{escape(self.mark)}</b> ' if self.mark else ''}{escape(self.words)}</p>"

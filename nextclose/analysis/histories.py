@@ -11,11 +11,11 @@ import pandas as pd
 from nextclose.arrays import Array, Days
 from nextclose.errors import InputError, suggestion
 from nextclose.market.bars import Bars
-from nextclose.market.calendars import get_calendar
+from nextclose.market.calendars import EVERY_DAY, Calendar, get_calendar
 from nextclose.market.checks import check_bars
 from nextclose.market.exchanges import choose_calendars
-from nextclose.market.prices import price_files, read_chunks
 from nextclose.market.returns import log_returns
+from nextclose.market.rows import is_price, repeats
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,8 @@ class Market:
     @classmethod
     def of_files(cls, path: str | Path, **options: Any) -> "Market":
         """`options` are those of `read_prices`."""
+        from nextclose.market.prices import price_files, read_chunks  # slow, and a table needs none
+
         chunks = [chunk for file in price_files(path) for chunk in read_chunks(file, **options)]
         return cls.of_received(chunks[0] if len(chunks) == 1 else Bars.concat(chunks), str(path))
 
@@ -101,9 +103,20 @@ def side_by_side(histories: Sequence[History], returns: bool) -> pd.DataFrame:
 
 
 def _checked(received: Bars) -> Bars:
-    """As an ingest would store them."""
+    """As an ingest would store them.
+
+    A calendar is slow to choose, and only decides whether a repeated bar is holiday filler.
+    """
+    priced = received.where(is_price(received.close))
+    repeating = [priced.symbols[i] for i in np.unique(priced.owner[repeats(priced)])]
+    choices = choose_calendars(received.select(repeating)) if repeating else {}
     groups: dict[str, list[str]] = {}
-    for symbol, choice in choose_calendars(received).items():
-        groups.setdefault(choice.code, []).append(symbol)
-    parts = [check_bars(received.select(s), get_calendar(code)).bars for code, s in groups.items()]
-    return parts[0] if len(parts) == 1 else Bars.concat(parts).select(received.symbols)
+    for symbol in received.symbols:
+        groups.setdefault(choices[symbol].code if symbol in choices else "", []).append(symbol)
+    parts = [
+        check_bars(received.select(symbols), get_calendar(code) if code else Calendar(EVERY_DAY))
+        for code, symbols in groups.items()
+    ]
+    if len(parts) == 1:
+        return parts[0].bars
+    return Bars.concat(part.bars for part in parts).select(received.symbols)

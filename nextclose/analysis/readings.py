@@ -38,19 +38,29 @@ def check_assumptions(result: "Regression") -> dict[str, Check]:
         "constant_variance": ("Constant variance", "Breusch-Pagan", _constant_variance),
         "no_autocorrelation": ("No autocorrelation", "Ljung-Box", _no_autocorrelation),
         "normal_errors": ("Normal errors", "Jarque-Bera", _normal_errors),
-        "not_spurious": ("No spurious trend", "Durbin-Watson", _not_spurious),
+        "not_spurious": ("No spurious trend", "Durbin-Watson", not_spurious),
     }
-    obstacle = "the fit is perfect" if result.ssr == 0 else ""
-    if np.diff(result.runs.starts).max() < _FEWEST_ROWS:
-        obstacle = obstacle or "there are too few rows"
+    reason = obstacle(result)
     checks = {
-        name: Check(title, test, *(_untested(obstacle) if obstacle else check(result)))
+        name: Check(title, test, *(_untested(reason) if reason else check(result)))
         for name, (title, test, check) in of_residuals.items()
     }
     return checks | {"no_collinearity": Check("No collinearity", "VIF", *_no_collinearity(result))}
 
 
 Finding = tuple[float, float, bool | None, str]
+
+
+def obstacle(result: "Regression") -> str:
+    """Why the residuals cannot be tested, if so."""
+    if result.ssr == 0:
+        return "the fit is perfect"
+    return "there are too few rows" if np.diff(result.runs.starts).max() < _FEWEST_ROWS else ""
+
+
+def _failed(result: "Regression", fact: str, remedy: str) -> str:
+    """No kind of standard error mends a spurious fit."""
+    return fact if result.spurious else f"{fact} {remedy}"
 
 
 def _untested(reason: str) -> Finding:
@@ -63,10 +73,11 @@ def _constant_variance(result: "Regression") -> Finding:
         return _untested("the regressors or the errors' sizes do not vary")
     evidence = f"(Breusch-Pagan {p_clause(p)})"
     if p >= LEVEL:
-        return statistic, p, True, f"No sign that the regressors move the errors' size {evidence}."
+        return statistic, p, True, f"Error size seems unrelated to the regressors {evidence}."
     plain = result.cov_type == "nonrobust"
-    remedy = "Use HC3 standard errors." if plain else "The standard errors allow for it."
-    return statistic, p, False, f"The errors' size moves with the regressors {evidence}. {remedy}"
+    remedy = "Use robust standard errors (HC3)." if plain else "The standard errors allow for it."
+    fact = f"Error size follows the regressors {evidence}."
+    return statistic, p, False, _failed(result, fact, remedy)
 
 
 def _no_autocorrelation(result: "Regression") -> Finding:
@@ -83,13 +94,13 @@ def _no_autocorrelation(result: "Regression") -> Finding:
             f"and under {LEVEL} in {np.sum(pvalues < LEVEL):,} of {len(pvalues):,}"
         )
     if p >= LEVEL:
-        return statistic, p, True, f"No sign that errors follow earlier ones ({evidence})."
+        return statistic, p, True, f"Errors look independent ({evidence})."
     remedy = "Use Newey-West (HAC) standard errors."
     if result.cov_type == "HAC":
         remedy = f"The standard errors allow for {counted(result.fit.errors.maxlags, 'lag')} of it."
     elif len(parts) > 1 or result.cov_type == "cluster":
         remedy = "The standard errors may be too small."
-    return statistic, p, False, f"Errors follow earlier ones ({evidence}). {remedy}"
+    return statistic, p, False, _failed(result, f"Errors follow earlier ones ({evidence}).", remedy)
 
 
 def _normal_errors(result: "Regression") -> Finding:
@@ -107,7 +118,7 @@ def _normal_errors(result: "Regression") -> Finding:
     return statistic, p, False, words
 
 
-def _not_spurious(result: "Regression") -> Finding:
+def not_spurious(result: "Regression") -> Finding:
     def wanders(values: np.ndarray) -> bool:
         return diagnostics.wanders(values, result.runs)
 
@@ -137,7 +148,7 @@ def _no_collinearity(result: "Regression") -> Finding:
         return math.inf, math.nan, False, f"{words} Leave out {listed(list(result.dependent))}."
     vif = result.vif[np.isfinite(result.vif)].sort_values(ascending=False)
     if len(vif) < 2:
-        return 1.0, math.nan, True, "No two regressors can overlap."
+        return 1.0, math.nan, True, "There are no two regressors to overlap."
     largest, high = float(vif.iloc[0]), list(vif.index[vif > _HIGH_VIF])
     evidence = f"(largest VIF {number(largest, '.3g')})"
     if not high:

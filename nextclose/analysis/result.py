@@ -1,7 +1,7 @@
 """The result of a regression: every figure that a summary or a report shows."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -102,7 +102,8 @@ class Regression(Statistics):
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Lower bounds in column 0 and upper bounds in column 1."""
         half = t_critical(alpha, self.fit.df_test) * self._bse
-        return pd.DataFrame(self.fit.params[:, None] + np.outer(half, [-1, 1]), self._terms)
+        bounds = self.fit.params[:, None] + np.outer(half, [-1, 1])
+        return pd.DataFrame(bounds, self._terms, copy=False)
 
     def cov_params(self) -> pd.DataFrame:
         response = np.where(self.fit.dependent[:, None], np.nan, self.fit.response)
@@ -162,10 +163,10 @@ class Regression(Statistics):
     def assumptions(self) -> dict[str, readings.Check]:
         return readings.check_assumptions(self)
 
-    @property
+    @cached_property
     def spurious(self) -> bool:
         """Whether trending series were regressed on each other, and their gap wanders too."""
-        return self.assumptions["not_spurious"].holds is False
+        return not readings.obstacle(self) and readings.not_spurious(self)[2] is False
 
     @cached_property
     def residual_acf(self) -> pd.DataFrame:
@@ -239,7 +240,7 @@ class Regression(Statistics):
 
     @cached_property
     def _terms(self) -> pd.Index:
-        return pd.Index(self.columns.terms)
+        return _index_of(self.columns.terms).view()
 
     @cached_property
     def _bse(self) -> Array:
@@ -250,7 +251,7 @@ class Regression(Statistics):
         return self.fit.params / np.where(self._bse > 0, self._bse, np.nan)
 
     def _by_term(self, values: Array) -> pd.Series:
-        return pd.Series(values, self._terms)
+        return pd.Series(values.copy(), self._terms, copy=False)
 
     def _new_rows(self, X: Any) -> tuple[Array, pd.Index]:
         wanted = self.columns.x_names
@@ -268,3 +269,9 @@ class Regression(Statistics):
         complete_rows(values, wanted, index)
         ones = np.ones((len(values), int(self.fit.sample.intercept)))
         return np.hstack([ones, values]), index
+
+
+@lru_cache(maxsize=8)
+def _index_of(terms: tuple[str, ...]) -> pd.Index:
+    """Making an index of text costs as much as a small fit, and many fits share their terms."""
+    return pd.Index(terms)

@@ -115,7 +115,7 @@ def find_seasons(
             f"least {_FEWEST_RETURNS}.{held}"
         )
     dates = pd.DatetimeIndex(days[known])
-    daily = _Returns(np.expm1(logs[known]), dates.year.to_numpy(), dates.weekday.to_numpy())
+    daily = _Returns(np.expm1(logs[known]), dates.year.to_numpy(), dates.day_of_week.to_numpy())
     monthly = _monthly(days, logs)
     eras = _eras(range(dates[0].year, dates[-1].year + 1), splits)
     return Seasonality(

@@ -119,7 +119,7 @@ class TableSource:
                 f"{row_label(wrong[name].idxmax())}, so it is no price. Leave out --on returns."
             )
         frame[prices.columns] = (prices / prices.shift()).apply(np.log)
-        return frame.drop(index=prices.index[:1])
+        return frame.iloc[1:]
 
 
 def open_file(

@@ -131,9 +131,9 @@ def _within(frame: pd.DataFrame, start: date | None, end: date | None) -> pd.Dat
 
 def _records(result: Regression) -> list[dict[Any, Any]]:
     start, end = (day and date.fromisoformat(day[:10]) for day in result.span or (None, None))
-    shared = {"start": start, "end": end, "dropped": result.dropped, "cov_type": result.cov_type}
+    shared: dict[str, Any] = {**result.statistics(), "start": start, "end": end}
+    shared |= {"dropped": result.dropped, "cov_type": result.cov_type}
     shared |= {"selected": result.search is not None, "spurious": result.spurious}
-    shared = result.statistics() | shared
     return [
         {"y": result.y_name, "term": term} | figures | shared
         for term, figures in result.coefficients.to_dict("index").items()

@@ -67,7 +67,8 @@ def _selection(search: "Search") -> Section:
     rows = [["Step", title[0].upper() + title[1:]]]
     for step in search.steps.to_dict("records"):
         names = step["column"] or listed(step["columns"]) or "no regressor"
-        action = f"best {len(step['columns'])}:" if step["action"] == "best" else step["action"]
+        actions = {"start": "start with", "best": f"best {len(step['columns'])}:"}
+        action = actions.get(step["action"], step["action"])
         value = number(step[key], ".4f" if search.criterion == "adjr2" else ",.2f")
         rows.append([f"{action} {names}", "perfect fit" if step["ssr"] == 0 else value])
     direction = _DIRECTION_NAMES.get(search.direction, search.direction.capitalize())
@@ -121,7 +122,7 @@ def _assumptions(result: "Regression") -> Section:
     lines = []
     for name, check in result.assumptions.items():
         above = name == "not_spurious" and result.spurious
-        reading = "Likely spurious: see above." if above else check.reading
+        reading = "See the warning at the top." if above else check.reading
         lines.append(Note(f"{check.title}. {reading}", _MARKS[check.holds]))
     return Section("Assumptions", lines)
 

@@ -84,9 +84,9 @@ def regress(
     """
     from nextclose.analysis.study import Request
     from nextclose.analysis.summary import prediction_summary
-    from nextclose.tasks.regress import fit_regressions
+    from nextclose.storage.studies import carry_out
 
-    study = fit_regressions(Request(**request), config, store)
+    study = carry_out(Request(**request), config, store)
     prediction = _predict(study.only, at) if at else None
     if not as_json:
         _show(study.summary())
@@ -139,7 +139,7 @@ def seasonality(
     from nextclose.analysis.seasons import find_seasons
     from nextclose.config import load_config
     from nextclose.market.tables import EXTENSIONS
-    from nextclose.tasks.regress import stored_market
+    from nextclose.storage.studies import stored_market
 
     path = Path(source).expanduser()
     if path.is_file() or path.suffix.lower() in EXTENSIONS or (symbol and path.is_dir()):
@@ -158,16 +158,17 @@ def seasonality(
 def _predict(fit: "Regression | None", at: tuple[str, ...]) -> dict[str, Any]:
     if fit is None:
         raise InputError("--at predicts from one regression. Give one --y.")
-    given = {}
+    spellings, given = {name.casefold(): name for name in fit.x_names}, {}
     for entry in at:
-        name, _, value = entry.rpartition("=")
+        typed, _, value = entry.rpartition("=")
+        name = typed if typed in fit.x_names else spellings.get(typed.strip().casefold())
         try:
-            given[name.strip().casefold()] = float(value)
+            given[name] = float(value)
         except ValueError:
             raise InputError(f"--at {entry!r} has no number. Write it as SPY=0.01.") from None
-    if missing := [name for name in fit.x_names if name.casefold() not in given]:
+    if missing := [name for name in fit.x_names if name not in given]:
         raise InputError(f"A prediction needs every regressor. Add --at {missing[0]}=VALUE.")
-    point = {name: given[name.casefold()] for name in fit.x_names}
+    point = {name: given[name] for name in fit.x_names}
     return {"at": point, **dict(fit.predict_intervals(point).iloc[0])}
 
 

@@ -159,7 +159,9 @@ def summarise(fit: Fit, runs: Runs) -> Statistics:
 def _test_slopes(fit: Fit) -> tuple[float, float]:
     """Wald's F, and its p-value, for the claim that the terms explain no more than a constant."""
     effects, meat, clusters = fit.plain.effects, fit.meat, fit.errors.cluster_count
-    if fit.constant is not None:
+    if fit.sample.intercept:
+        effects, meat = effects[1:], meat[1:, 1:]
+    elif fit.constant is not None:
         rest = np.linalg.qr(fit.constant[:, None], mode="complete").Q[:, 1:]
         effects, meat = effects @ rest, rest.T @ meat @ rest
     slopes = len(effects)

@@ -50,7 +50,8 @@ class Sample:
 
     def root(self) -> Array:
         """R of the whitened data. Below its first row it is the R of the centred data."""
-        return triangle(*(triangle(block) for _, block in self.blocks()))
+        roots = [triangle(block) for _, block in self.blocks()]
+        return triangle(np.vstack(roots)) if roots[1:] else roots[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +76,9 @@ class Solution:
         return np.asarray(self.spanned | self.parts.any(axis=1))
 
 
-def triangle(*blocks: Array) -> Array:
-    """QR's R of the blocks, one on top of the other."""
-    return np.asarray(np.linalg.qr(np.vstack(blocks) if blocks[1:] else blocks[0], mode="r"))
+def triangle(matrix: Array) -> Array:
+    """QR's R."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def solve(root: Array) -> Solution:
