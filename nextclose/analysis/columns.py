@@ -23,6 +23,7 @@ class Columns:
     x_names: tuple[str, ...]
     index: pd.Index
     kept: Mask
+    gappiest: str | None  # the column with the most gaps, if any has one
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -71,9 +72,10 @@ def line_up(y: Any, x: Any, intercept: bool, weights: Any, *, fewest: int | None
     names = (CONSTANT, *x_names, y_name)
     kept = complete_rows(data, names, index) & _weighted_rows(weight, index)
     needed = fewest or len(x_names) + intercept + 1
+    gaps = np.zeros(1, int) if kept.all() else np.isnan(data).sum(axis=0)
+    gappiest = names[gaps.argmax()] if gaps.any() else None
     if kept.sum() < needed:
-        gaps = np.isnan(data).sum(axis=0)
-        cause = f" {names[gaps.argmax()]!r} has a gap in {gaps.max()} rows." if gaps.any() else ""
+        cause = f" {gappiest!r} has a gap in {gaps.max()} rows." if gappiest else ""
         raise InputError(_too_few(y_name, int(kept.sum()), needed, cause))
     if not kept.all():
         data, index, weight = data[kept], index[kept], None if weight is None else weight[kept]
@@ -81,7 +83,7 @@ def line_up(y: Any, x: Any, intercept: bool, weights: Any, *, fewest: int | None
         raise InputError(
             f"{y_name!r} is {data[0, -1]:g} in every row: there is nothing to explain."
         )
-    return Columns(Sample(data, intercept, weight), y_name, x_names, index, kept)
+    return Columns(Sample(data, intercept, weight), y_name, x_names, index, kept, gappiest)
 
 
 def read_columns(

@@ -94,10 +94,13 @@ class Summary(str):
 
 
 def number(value: float, style: str = ".4g") -> str:
-    """A dash for a figure that is not defined."""
+    """A dash for a figure that is not defined, and no exponent for thousands or millions."""
     if math.isnan(value):
         return "-"
-    return format(value, ",.0f" if style.endswith("g") and 1e3 <= abs(value) < 1e9 else style)
+    if not style.endswith("g"):
+        return format(value, style)
+    text = format(value, style.replace(".", ",."))
+    return f"{value:,.0f}" if "e+" in text and abs(value) < 1e9 else text.rstrip(".")
 
 
 def pvalue(value: float) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nextclose.analysis.document import counted
 from nextclose.arrays import Array, Days
 from nextclose.errors import InputError, suggestion
 from nextclose.market.bars import Bars
@@ -80,7 +81,7 @@ class Market:
 
 
 def side_by_side(histories: Sequence[History], returns: bool) -> pd.DataFrame:
-    """A column for each symbol, over the time that all share, with a gap where one lacks a day.
+    """A column for each symbol, over the first one's lifetime, with a gap where one lacks a day.
 
     Returns run from one common day to the next, so that those in a row span the same days.
     """
@@ -89,15 +90,17 @@ def side_by_side(histories: Sequence[History], returns: bool) -> pd.DataFrame:
     if len(common) < 2:
         shortest = min(histories, key=lambda one: len(one.days))
         raise InputError(
-            f"The symbols have {len(common)} days in common; {shortest.symbol} has the fewest "
-            f"bars, {len(shortest.days)}. Choose symbols that traded at the same time."
+            f"The symbols have {counted(len(common), 'day')} in common; {shortest.symbol} has the "
+            f"fewest bars, {len(shortest.days)}. Choose symbols that traded at the same time."
         )
     values, shared = np.full((len(histories), len(days)), np.nan), days[common]
     for column, one in zip(values, histories, strict=True):
         column[np.searchsorted(days, one.days)] = one.returns if returns else one.close
         if returns:
+            column[common[0]] = np.nan
             column[common[1:]] = one.returns_between(shared)
-    span = slice(common[0] + returns, common[-1] + 1)
+    first, last = np.searchsorted(days, histories[0].days[[0, -1]])
+    span = slice(first + returns, last + 1)
     index = pd.DatetimeIndex(days[span].astype("datetime64[s]"))
     return pd.DataFrame(values.T[span], index, [one.symbol for one in histories])
 

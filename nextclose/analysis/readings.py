@@ -134,7 +134,7 @@ def not_spurious(result: "Regression") -> Finding:
         return statistic, math.nan, True, words
     words = (
         f"Likely spurious: {names} trend, and so do the errors (Durbin-Watson {statistic:.2f}). "
-        f"Unrelated prices give a high R² and small p-values too. {result.wording.on_returns}"
+        f"Unrelated trends give a high R² and small p-values too. {result.wording.on_returns}"
     )
     return statistic, math.nan, False, words
 
@@ -187,9 +187,11 @@ def describe_errors(result: "Regression") -> str:
 def notes(result: "Regression") -> list[str]:
     """What a reader must know to weigh the figures."""
     clusters, unit = result.fit.errors.cluster_count, result.wording.cluster
-    weightless = "" if result.fit.sample.weights is None else " or no weight"
+    lack = "with a gap" if result.fit.sample.weights is None else "with a gap or no weight"
+    if result.columns.gappiest:
+        lack += f"; {result.columns.gappiest} has the most gaps"
     cases = [
-        (result.dropped, f"Dropped {counted(result.dropped, 'row')} with a gap{weightless}."),
+        (result.dropped, f"Dropped {counted(result.dropped, 'row')} {lack}."),
         (result.ssr == 0, "The fit is perfect, so there is no error to test."),
         (result.search, "The p-values are optimistic: these same rows chose the columns."),
         (

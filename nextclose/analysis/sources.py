@@ -111,14 +111,18 @@ class TableSource:
                 f"{self.table.path}: {twice} has several rows, and returns need one for each date."
             )
         complete = complete_rows(frame.to_numpy(), tuple(frame.columns), frame.index)
-        prices = frame[complete].drop(columns=self.weights or [])
+        prices = frame.drop(columns=self.weights or [])
         if (wrong := prices <= 0).any(axis=None):
             name = wrong.any().idxmax()
             raise InputError(
                 f"{self.table.path}: the column {name!r} is not positive in row "
                 f"{row_label(wrong[name].idxmax())}, so it is no price. Leave out --on returns."
             )
-        frame[prices.columns] = (prices / prices.shift()).apply(np.log)
+        logs = prices.apply(np.log)
+        # An incomplete row keeps its own returns, so that a gap shows in the column that has it.
+        returns = logs.diff()
+        returns.loc[complete] = logs.loc[complete].diff()
+        frame[prices.columns] = returns
         return frame.iloc[1:]
 
 
@@ -137,7 +141,8 @@ def _names_symbols(table: Table, names: Sequence[str]) -> bool:
     if not (table.symbol_column and table.date_column) or any(map(table.spelling, names)):
         return False
     symbols = {symbol.upper() for symbol in table.strings(table.symbol_column).unique().to_pylist()}
-    return any(name.upper() in symbols for name in names)
+    misspelt = bool(table.spelling("close")) and all(name.isupper() for name in names)
+    return misspelt or any(name.upper() in symbols for name in names)
 
 
 def _split(typed: str) -> list[str]:

@@ -82,7 +82,7 @@ def _coefficients(result: "Regression") -> Section:
     for name, (value, bse, t, p, *bounds) in zip(
         result.columns.terms, result.coefficients.to_numpy(), strict=True
     ):
-        vif = number(result.vif[name], "#.3g").rstrip(".") if name in result.vif else ""
+        vif = number(result.vif[name], "#.3g") if name in result.vif else ""
         figures = [number(value, "#.6g"), number(bse, "#.4g"), number(t, ".2f"), pvalue(p)]
         rows.append([name, *figures, *(number(bound, "#.4g") for bound in bounds), vif])
     title = f"Coefficients (standard errors: {readings.describe_errors(result)})"

@@ -67,6 +67,16 @@ def test_returns_span_the_same_days(prices, source):
     assert (found["start"], found["spurious"]) == ("2021-03-01", False)
 
 
+@pytest.mark.parametrize("source", ["wide.csv --on returns", "long.parquet"])
+def test_a_young_regressor_is_named_for_the_rows_that_it_costs(prices, source):
+    young = prices.assign(NEW=prices["C"][-50:])
+    young.to_csv("wide.csv")
+    write_long(young, "long.parquet")
+    text = run(f"regress {source} --y B --x M,NEW").stdout
+    assert "49 rows" in text
+    assert "Dropped 250 rows with a gap; NEW has the most gaps." in text
+
+
 def test_dividends_count_and_a_change_of_units_does_not(prices):
     bars = pd.read_parquet("long.parquet")
     late = (bars["symbol"] == "B") & (bars["date"] >= "2021-07-01")
@@ -123,6 +133,7 @@ def test_many_symbols_give_one_table_and_a_short_one_is_skipped(prices):
     [
         ("regress wide.csv --y Z", "no column 'Z'"),
         ("regress long.parquet --y A --x MM", "'MM' is not in long.parquet. Did you mean 'M'?"),
+        ("regress long.parquet --y AA", "'AA' is not in long.parquet"),
         ("regress wide.csv --y A --x A,B", "both --y and --x"),
         ("regress wide.csv --y * ", "Nothing is left to use as --x"),
         ("regress wide.csv --y A --start 2030-01-01", "run from 2021-01-04 to 2022-02-25"),
