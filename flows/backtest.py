@@ -15,7 +15,7 @@ from nextclose.market.symbols import split_symbols
 from nextclose.parallel import cores
 from nextclose.storage.store import Store
 from nextclose.tasks import backtesting
-from nextclose.tasks.announce import table_artifact, tell_reasons
+from nextclose.tasks.announce import skipped_artifact, table_artifact, tell_reasons
 from nextclose.tasks.backtesting import Walked
 from nextclose.tasks.markets import Market, scope
 from nextclose.tasks.runtime import ending, flow, in_batches, progress, run_each
@@ -82,6 +82,7 @@ def backtest(
     tell_reasons("No backtest", unscored.items())
     skipped = found.absent | unscored
     table_artifact("backtest", presets[0].name, evidence.overall.to_dict("records"))
+    skipped_artifact(f"backtest-{presets[0].name}", skipped.items())
     result = Backtested(evidence, skipped)
     return ending("Partial", result, f"{len(skipped):,} skipped") if skipped else result
 

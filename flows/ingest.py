@@ -1,12 +1,18 @@
 """The flow that brings bars into the store."""
 
+from collections.abc import Collection
+from datetime import date
 from typing import Literal
 
+from nextclose.config import load_config
 from nextclose.storage.scoring import update_scores
 from nextclose.storage.store import Store
+from nextclose.storage.symbols import read_symbols
+from nextclose.tasks.announce import skipped_artifact, tell_reasons
 from nextclose.tasks.ingest_files import apply_calendars, ingest_files
-from nextclose.tasks.ingest_request import Ingested, IngestFailed, make_request
+from nextclose.tasks.ingest_request import Ingested, IngestFailed, Request, make_request
 from nextclose.tasks.ingest_yahoo import ingest_yahoo
+from nextclose.tasks.markets import lacking
 from nextclose.tasks.runtime import ending, flow, progress
 
 
@@ -21,6 +27,9 @@ def ingest(
     config: str | None = None,
     replace: bool = False,
     also: str = "",
+    preset: str | None = None,
+    as_of: date | None = None,
+    only_new: bool = False,
 ) -> Ingested:
     """Bring daily bars from Yahoo and from price files into the store, and score what they settle.
 
@@ -35,16 +44,32 @@ def ingest(
         config: The settings file. Empty means ./nextclose.toml.
         replace: Discard the stored bars of these symbols and files, and take the new ones.
         also: Symbols that features read, such as SPY. They are downloaded but not forecast.
+        preset: Also download the symbols that this preset's features read.
+        as_of: Count a symbol as failed if its bars end before this day. Later bars are stored too.
+        only_new: Download only the symbols that the store lacks.
     """
+    if preset:
+        also = " ".join([also, *load_config(config, store).settings(preset).named("of")])
     request = make_request(symbols, files, symbol, calendar, dates, store, config, replace, also)
     target = Store.open(request.config.store, create=True)
     with target.locked(progress):
-        result = ingest_files(target, request)
-        result |= ingest_yahoo(target, request, from_files=result.outcomes)
-        result.add(apply_calendars(target, request))
-        update_scores(target)
-    for line in result.report():
-        progress(line)
+        result = take_in(target, request, read_symbols(target) if only_new else ())
+        if as_of:
+            short = lacking(target, result.outcomes, as_of)
+            tell_reasons("Too few bars", short.items())
+            result.failures = short | result.failures
+    skipped_artifact("ingest", [*result.failures.items(), *(("", why) for why in result.bad_files)])
     if result.all_failed:
         raise IngestFailed(result)
     return ending("Partial", result, result.summary()) if result.is_partial else result
+
+
+def take_in(store: Store, request: Request, spared: Collection[str]) -> Ingested:
+    """Read files, download all but the `spared` symbols, and score. The caller holds the lock."""
+    result = ingest_files(store, request)
+    result |= ingest_yahoo(store, request, {*result.outcomes, *spared})
+    result.add(apply_calendars(store, request))
+    update_scores(store)
+    for line in result.report():
+        progress(line)
+    return result

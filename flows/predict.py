@@ -73,13 +73,13 @@ def forecast_scope(
     if period and (period.start or period.end):
         max_age = RETRAIN_AFTER
     days = (
-        prediction.forecast_day(market, _model_for(market, settings, max_age), found.wanted)
+        prediction.forecast_day(market, model_for(market, settings, max_age), found.wanted)
         for market in _origins(found, period or Period())
     )
     return prediction.record(store, settings.name, _with_absent(days, found.absent))
 
 
-def _model_for(market: Market, settings: Settings, max_age: timedelta | None) -> Model:
+def model_for(market: Market, settings: Settings, max_age: timedelta | None) -> Model:
     stored = prediction.stored_model(market, settings, max_age)
     model = read_model(market.store, stored) if stored else train_market(market, settings)
     progress(f"Forecasting from {market.day} with model {model.id}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from nextclose.errors import InputError
+from nextclose.market.schedule_settings import ScheduleSettings
 from nextclose.market.yahoo_settings import YahooSettings
 from nextclose.validation import Checked
 
@@ -31,6 +32,8 @@ class Config(Checked):
     dates: Literal["day-first", "month-first"] | None = None
     decimal: Literal[".", ","] | None = None
     yahoo: YahooSettings = Field(default_factory=YahooSettings)
+    schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
+    notify: str | None = None  # the name of a Prefect webhook block
     path: Path | None = None
 
     def settings(self, preset: str | None = None) -> "Settings":

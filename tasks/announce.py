@@ -45,12 +45,21 @@ def announce(result: Predicted) -> None:
     table_artifact("skipped", result.preset, skipped[:_MOST_ROWS])
 
 
+def skipped_artifact(name: str, reasons: Iterable[tuple[str, str]]) -> None:
+    rows = [{"symbol": symbol, "reason": reason} for symbol, reason in reasons]
+    table_artifact("skipped", name, rows[:_MOST_ROWS])
+
+
 def conclude(result: Predicted) -> Predicted:
     """A flow's result: it fails if nothing was forecast, and is Partial if something was not."""
     count = len(result.forecasts)
     if not count:
         raise NextcloseError("No symbol got a forecast.")
     summary = f"{counted(count, 'forecast')}, {len(result.skipped):,} skipped"
+    skipped = dict.fromkeys(symbol for symbol, _, _ in result.skipped)
+    summary += f": {some(list(skipped))}" * bool(skipped)
+    troubles = [trouble for trouble in result.troubles if trouble not in skipped]
+    summary += f". Not ingested: {some(troubles)}" * bool(troubles)
     return ending("Partial", result, summary) if result.is_partial else result
 
 

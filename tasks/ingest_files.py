@@ -64,6 +64,12 @@ def ingest_files(store: Store, request: Request) -> Ingested:
     return result
 
 
+def unread_files(store: Store, request: Request) -> list[PriceFile]:
+    """The files that are new, or have changed since they were last read."""
+    unchanged = _unchanged(request, read_ledger(store))
+    return [file for file in request.files if file not in unchanged]
+
+
 def apply_calendars(store: Store, request: Request) -> dict[str, Outcome]:
     """Check a file's stored bars again if the user now states another calendar for them."""
     moved = [

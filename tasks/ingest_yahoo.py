@@ -20,14 +20,17 @@ _THREADS = 4
 _SAVE_EVERY = 3  # seconds of downloads that a kill can cost
 
 
-def ingest_yahoo(store: Store, request: Request, from_files: Collection[str]) -> Ingested:
-    """Update the named symbols, else those of the settings, else every downloaded one."""
+def ingest_yahoo(store: Store, request: Request, spared: Collection[str]) -> Ingested:
+    """Update the named symbols, else those of the settings, else every downloaded one.
+
+    The `spared` ones are left out: they have just come from files, or are not this run's business.
+    """
     stored = read_symbols(store)
-    symbols = request.wanted({*stored, *from_files})
+    symbols = request.wanted({*stored, *spared})
     if not (request.symbols or request.config.symbols):
         symbols = [*dict.fromkeys([*stored, *symbols])]
     due, result = [], Ingested()
-    for symbol in (symbol for symbol in symbols if symbol not in from_files):
+    for symbol in (symbol for symbol in symbols if symbol not in spared):
         info, named = stored.get(symbol), symbol in request.named
         if info and info.retired and not named:
             if symbol in request.listed:

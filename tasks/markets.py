@@ -38,13 +38,17 @@ class StoredBatch:
 
 @dataclass(frozen=True, eq=False)
 class Market:
-    """The universe's symbols on one calendar. `others` are the securities that features read."""
+    """The universe's symbols on one calendar. `others` are the securities that features read.
+
+    If `exact`, a download too needs the as-of day's bar, although that may not have settled yet.
+    """
 
     store: Store
     calendar: Calendar
     members: tuple[SymbolInfo, ...]
     others: dict[str, SymbolInfo]
     as_of: date | None = None
+    exact: bool = False
 
     def at(self, as_of: date | None) -> "Market":
         return replace(self, as_of=as_of)
@@ -69,7 +73,7 @@ class Market:
             "file": trading_day(self.calendar, self._cut if self.as_of else newest),
             "yahoo": trading_day(self.calendar, max(min(self._cut, settled), self.last)),
         }
-        return {info.symbol: days[info.source] for info in self.infos}
+        return {info.symbol: days["file" if self.exact else info.source] for info in self.infos}
 
     @property
     def day(self) -> date:
@@ -135,6 +139,16 @@ class Scope:
     wanted: frozenset[str]
     absent: dict[str, str]
 
+    def on(self, calendar: Calendar) -> "Scope":
+        """One calendar's part, with forecasts from the as-of day or none."""
+        markets = [replace(m, exact=True) for m in self.markets if m.calendar is calendar]
+        if not markets and not self.absent:
+            codes = ", ".join(market.calendar.code for market in self.markets)
+            raise InputError(
+                f"None of the symbols trades on {calendar.code}. Choose from: {codes}."
+            )
+        return replace(self, markets=markets)
+
 
 def scope(
     store: Store,
@@ -172,6 +186,16 @@ def scope(
             f"{store.root} has no bars{until} to work from. Name symbols, or pass --files."
         )
     return Scope(markets, wanted, absent)
+
+
+def lacking(store: Store, symbols: Iterable[str], as_of: date) -> dict[str, str]:
+    """The reason for each of these symbols whose stored bars end before the as-of day."""
+    stored = read_symbols(store)
+    return {
+        info.symbol: f"the last bar is from {info.last_date}, and {due} is needed"
+        for info in (stored[symbol] for symbol in symbols if symbol in stored)
+        if info.last_date < (due := trading_day(get_calendar(info.calendar), as_of))
+    }
 
 
 def with_file_symbols(config: Config, store: Store, ingested: Iterable[str]) -> Config:

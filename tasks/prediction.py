@@ -26,6 +26,7 @@ from nextclose.tasks.runtime import in_batches, run_each, task
 from nextclose.tasks.survey import gather_context
 
 RETRAIN_AFTER = timedelta(days=7)
+SUBSET = "subset"  # the state of a run for named symbols, which cannot say that a day is complete
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +38,12 @@ class Day:
     model_id: str | None = None
     forecasts: pa.Table = field(default_factory=FORECAST_SCHEMA.empty_table)
     skipped: Mapping[str, str] = field(default_factory=dict)
+    is_subset: bool = False
 
     @property
     def state(self) -> str:
+        if self.is_subset:
+            return SUBSET
         return "failed" if not len(self.forecasts) else "partial" if self.skipped else "completed"
 
 
@@ -83,8 +87,9 @@ def forecast_day(market: Market, model: Model, wanted: frozenset[str]) -> Day:
     """The wanted symbols' forecasts. The whole market is read, but only its newest days."""
     skipped = {symbol: reason for symbol, reason in market.behind().items() if symbol in wanted}
     due = {s: day for s, day in market.due.items() if s in wanted and s not in skipped}
+    is_subset = not wanted.issuperset(market.due)
     if not due:
-        return Day(market.day, market.calendar.code, model.id, skipped=skipped)
+        return Day(market.day, market.calendar.code, model.id, skipped=skipped, is_subset=is_subset)
     universe = market.recent(model.settings)
     context = gather_context(market, universe, [model.settings])
     batches = [batch for batch in universe.batches if not due.keys().isdisjoint(batch.symbols)]
@@ -95,7 +100,7 @@ def forecast_day(market: Market, model: Model, wanted: frozenset[str]) -> Day:
     currencies = {info.symbol: info.currency for info in market.infos}
     table = forecast_table(model, [p.forecasts for p in predictions], currencies, clock.now())
     table = table.select(FORECAST_SCHEMA.names).cast(FORECAST_SCHEMA)
-    return Day(market.day, market.calendar.code, model.id, table, skipped)
+    return Day(market.day, market.calendar.code, model.id, table, skipped, is_subset)
 
 
 def stored_model(market: Market, settings: Settings, max_age: timedelta | None) -> ModelId | None:

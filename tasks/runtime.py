@@ -12,6 +12,7 @@ import httpx
 import prefect
 from filelock import FileLock
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import FlowRun, State
 from prefect.context import FlowRunContext, TaskRunContext
 from prefect.futures import PrefectFuture
 from prefect.logging.handlers import APILogHandler, PrefectConsoleHandler
@@ -22,6 +23,7 @@ from prefect.utilities.annotations import quote
 
 from nextclose.errors import NextcloseError
 from nextclose.parallel import cores, thread_pools
+from nextclose.tasks.notify import notify
 from nextclose.text import printable
 
 P = ParamSpec("P")
@@ -34,15 +36,44 @@ _to_ui.propagate = False
 _to_ui.addHandler(APILogHandler())
 
 
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """Our own errors say all that there is to say."""
+    if record.exc_info and isinstance(error := record.exc_info[1], NextcloseError):
+        record.msg, record.args, record.exc_info = printable(str(error)), (), None
+    return True
+
+
+logging.getLogger("prefect.flow_runs").addFilter(_without_traceback)
+logging.getLogger("prefect.task_runs").addFilter(_without_traceback)
+
+
 def task(function: Callable[P, R]) -> "prefect.Task[P, R]":
     """A task that is never cached: the store decides what is up to date."""
     return prefect.Task(function, name=_name(function), cache_policy=NO_CACHE, persist_result=False)
 
 
 def flow(function: Callable[P, R]) -> "prefect.Flow[P, R]":
-    """A flow whose tasks run on one thread for each core."""
+    """A flow whose tasks run on one thread for each core, and whose troubles are notified."""
     runner: Any = ThreadPoolTaskRunner(max_workers=cores())
-    return prefect.Flow(function, name=_name(function), task_runner=runner, persist_result=False)
+    hooks: Any = [notify_of_trouble]
+    return prefect.Flow(
+        function,
+        name=_name(function),
+        task_runner=runner,
+        persist_result=False,
+        on_completion=hooks,
+        on_failure=hooks,
+        on_crashed=hooks,
+    )
+
+
+async def notify_of_trouble(
+    flow: "prefect.Flow[..., Any]", flow_run: FlowRun, state: State[Any]
+) -> None:
+    try:
+        await notify(flow.name, flow_run, state)
+    except NextcloseError as error:
+        progress(str(error))
 
 
 def run_each(work: "prefect.Task[..., R]", batches: Iterable[Any], *shared: Any) -> list[R]:
@@ -90,7 +121,7 @@ def call_flow(called: "prefect.Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -
     with _quiet():
         url = get_current_settings().api.url
         if url:
-            _check_server(url)
+            check_server(url)
         else:
             _start_temporary_server()
         try:
@@ -132,7 +163,7 @@ def _quiet() -> Iterator[None]:
             console.removeFilter(_silence)
 
 
-def _check_server(url: str) -> None:
+def check_server(url: str) -> None:
     try:
         with prefect.get_client(sync_client=True) as client:
             client.hello()

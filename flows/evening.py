@@ -1,0 +1,86 @@
+"""The scheduled flow: one calendar's work after its close."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+
+from nextclose import clock
+from nextclose.config import Config, load_config
+from nextclose.flows.ingest import take_in
+from nextclose.flows.predict import model_for
+from nextclose.forecasting.prediction import trading_day
+from nextclose.forecasting.settings import Settings
+from nextclose.market.calendars import get_calendar
+from nextclose.market.symbols import split_symbols
+from nextclose.storage.store import Store
+from nextclose.tasks.announce import announce, conclude
+from nextclose.tasks.catch_up import keeping_stored, missed_days
+from nextclose.tasks.evening import awaited, day_of_run, not_to_download, try_again
+from nextclose.tasks.ingest_request import make_request
+from nextclose.tasks.markets import Scope, scope
+from nextclose.tasks.prediction import RETRAIN_AFTER, Day, Predicted, forecast_day, record
+from nextclose.tasks.runtime import ending, flow, progress
+from nextclose.text import some
+
+
+@flow
+def evening(
+    calendar: str = "XNYS",
+    symbols: str = "",
+    preset: str | None = None,
+    as_of: date | None = None,
+    attempt: int = 1,
+    store: str | None = None,
+    config: str | None = None,
+) -> Predicted:
+    """Update one calendar's bars, score, make up for missed days, and forecast. Retrains weekly.
+
+    Args:
+        calendar: The trading calendar, such as XNYS or 24/7.
+        symbols: Only these symbols, such as "AAPL MSFT". Empty means all of the calendar's.
+        preset: The model's preset. Empty means that of the settings.
+        as_of: The trading day to forecast from. Empty means the last to close by the run's time.
+        attempt: Leave it at 1. A run that finds a bar missing queues the next attempt itself.
+        store: The store's folder. Empty means that of the settings.
+        config: The settings file. Empty means ./nextclose.toml.
+    """
+    project, exchange = load_config(config, store), get_calendar(calendar)
+    settings, day = project.settings(preset), day_of_run(exchange, as_of)
+    if trading_day(exchange, day) != day:
+        message = f"{exchange.code} does not trade on {day}."
+        progress(message)
+        return ending("Skipped", Predicted(settings.name, []), message)
+    others = settings.named("of")
+    request = make_request(symbols, store=store, config=config, also=" ".join(others))
+    opened = Store.open(project.store, create=True)
+    with opened.locked(progress):
+        is_overdue = day < exchange.last_finished(clock.now())
+        spared = not_to_download(opened, exchange, day if is_overdue or attempt > 1 else None)
+        ingested = take_in(opened, request, spared.difference(others, map(str.upper, others)))
+        found = scope(opened, project, [settings], split_symbols(symbols), day, ingested.failures)
+        found = found.on(exchange)
+        result = record(opened, settings.name, _days(found, project, settings, day, is_overdue))
+    result = replace(result, troubles=[*ingested.bad_files, *ingested.failures])
+    announce(result)
+    late = awaited(found, day)
+    if late and not is_overdue and try_again(day, attempt, project.schedule):
+        minutes = project.schedule.retry_minutes
+        message = f"No bar of {day} yet for {some(late)}. Trying again in {minutes:g} minutes."
+        progress(message)
+        return ending("Postponed", result, message)
+    return conclude(result)
+
+
+def _days(
+    found: Scope, project: Config, settings: Settings, day: date, is_overdue: bool
+) -> Iterator[Day]:
+    """The missed days in order, then `day`. Only a forecast from the last close is replaced."""
+    if not found.markets:
+        yield Day(day, skipped=found.absent)
+    for market in found.markets:
+        for origin in [*missed_days(market, settings.name, project.schedule.catch_up_days), day]:
+            then = market.at(origin)
+            made = forecast_day(then, model_for(then, settings, RETRAIN_AFTER), found.wanted)
+            if origin == day:
+                made = replace(made, skipped={**made.skipped, **found.absent})
+            yield keeping_stored(then, settings.name, made) if origin < day or is_overdue else made
