@@ -13,11 +13,13 @@ from nextclose.forecasting.evidence import Evidence, weigh
 from nextclose.forecasting.settings import Settings
 from nextclose.market.symbols import split_symbols
 from nextclose.parallel import cores
+from nextclose.reports.page import report_file
 from nextclose.storage.store import Store
 from nextclose.tasks import backtesting
 from nextclose.tasks.announce import skipped_artifact, table_artifact, tell_reasons
 from nextclose.tasks.backtesting import Walked
 from nextclose.tasks.markets import Market, scope
+from nextclose.tasks.report import report_backtest
 from nextclose.tasks.runtime import ending, flow, in_batches, progress, run_each
 from nextclose.tasks.survey import gather_context
 from nextclose.text import counted
@@ -40,6 +42,7 @@ def backtest(
     as_of: date | None = None,
     refit_every: int = 1,
     out: str | None = None,
+    report: Path | None = None,
     store: str | None = None,
     config: str | None = None,
 ) -> Backtested:
@@ -53,6 +56,7 @@ def backtest(
         as_of: Hide every bar after this date.
         refit_every: The number of days between refits.
         out: A Parquet file to write each forecast and its outcome to.
+        report: An HTML file to write a report with charts to.
         store: The store's folder. Empty means that of the settings.
         config: The settings file. Empty means ./nextclose.toml.
     """
@@ -60,6 +64,7 @@ def backtest(
     presets = [project.settings(name) for name in split_symbols(preset or project.preset)]
     period = Period(start, min(filter(None, (end, as_of)), default=None), refit_every)
     named, file = split_symbols(symbols), backtesting.output_file(out)
+    page = report_file(report) if report else None
     opened = Store.open(project.store, create=bool(named))
     with opened.locked(progress), opened.scratch() as folder:
         failures = fetch_new(opened, project, named)
@@ -83,6 +88,7 @@ def backtest(
     skipped = found.absent | unscored
     table_artifact("backtest", presets[0].name, evidence.overall.to_dict("records"))
     skipped_artifact(f"backtest-{presets[0].name}", skipped.items())
+    report_backtest(evidence, skipped, page)
     result = Backtested(evidence, skipped)
     return ending("Partial", result, f"{len(skipped):,} skipped") if skipped else result
 

@@ -19,6 +19,7 @@ from nextclose.tasks import prediction
 from nextclose.tasks.announce import announce, conclude
 from nextclose.tasks.markets import Market, Scope, scope
 from nextclose.tasks.prediction import RETRAIN_AFTER, Day, Predicted
+from nextclose.tasks.report import refresh_report
 from nextclose.tasks.runtime import flow, progress
 
 
@@ -58,6 +59,7 @@ def predict(
             failures = fetch_new(opened, project, named)
             found = scope(opened, project, [settings], named, as_of, failures)
             result = forecast_scope(opened, found, settings, period)
+            refresh_report(opened, settings.name, named)
     announce(result)
     return conclude(result)
 

@@ -14,6 +14,7 @@ from nextclose.tasks.announce import announce, conclude
 from nextclose.tasks.ingest_request import make_request
 from nextclose.tasks.markets import scope, with_file_symbols
 from nextclose.tasks.prediction import Predicted
+from nextclose.tasks.report import refresh_report
 from nextclose.tasks.runtime import flow, progress
 
 
@@ -56,6 +57,7 @@ def run(
         for market in found.markets:
             train_market(market, settings)
         result = forecast_scope(opened, found, settings)
+        refresh_report(opened, settings.name, split_symbols(symbols))
     result = replace(result, troubles=[*ingested.bad_files, *ingested.failures])
     announce(result)
     return conclude(result)

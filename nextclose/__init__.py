@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from nextclose.forecasting.memory import backtest as backtest
     from nextclose.forecasting.memory import evidence as evidence
     from nextclose.forecasting.memory import forecast as forecast
+    from nextclose.forecasting.plotting import plot as plot
     from nextclose.forecasting.settings import Settings as Settings
     from nextclose.market.prices import read_prices as read_prices
 
@@ -25,6 +26,7 @@ _HOMES = {
     "backtest": "forecasting.memory",
     "evidence": "forecasting.memory",
     "forecast": "forecasting.memory",
+    "plot": "forecasting.plotting",
     "InputError": "errors",
     "NextcloseError": "errors",
     "read_prices": "market.prices",

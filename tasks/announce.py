@@ -1,11 +1,14 @@
 """What a run tells people: lines of progress, artifacts in the Prefect UI, and its final state."""
 
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from prefect.artifacts import create_table_artifact
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
+from nextclose.charts.chart import Chart
+from nextclose.charts.figures import picture
 from nextclose.errors import NextcloseError
 from nextclose.tasks.prediction import Predicted
 from nextclose.tasks.runtime import ending, progress
@@ -65,8 +68,18 @@ def conclude(result: Predicted) -> Predicted:
 
 def table_artifact(what: str, preset: str, rows: Sequence[Mapping[Any, Any]]) -> None:
     if rows:
-        key = re.sub(r"[^a-z0-9]+", "-", f"{what}-{preset}".lower())
+        key = _key(what, preset)
         create_table_artifact([_plain(row) for row in rows], key, description=what.capitalize())
+
+
+def chart_artifact(name: str, chart: Chart) -> None:
+    """Names are only in the picture, where they cannot be read as Markdown."""
+    image = f"![Chart](data:image/png;base64,{b64encode(picture(chart)).decode()})"
+    create_markdown_artifact(f"{image}\n\n{chart.note}", _key("chart", name), "Chart")
+
+
+def _key(what: str, preset: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", f"{what}-{preset}".lower())
 
 
 def _plain(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,21 +2,25 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from nextclose.analysis import readings
+from nextclose.analysis import charts, readings
 from nextclose.analysis.columns import Columns, complete_rows, read_columns, row_label
 from nextclose.analysis.document import Summary
 from nextclose.analysis.summary import regression_sections
 from nextclose.arrays import Array
+from nextclose.charts.figures import figure
 from nextclose.errors import InputError
 from nextclose.regression import diagnostics
 from nextclose.regression.diagnostics import Runs
 from nextclose.regression.distributions import t_critical, t_pvalue
 from nextclose.regression.inference import Fit, Statistics
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _ACF_LAGS = 20
 _PLOTTED_QUANTILES = 1000
@@ -231,6 +235,10 @@ class Regression(Statistics):
 
     def summary(self) -> Summary:
         return Summary.of(regression_sections(self))
+
+    def plot(self) -> "Figure":
+        """The fit, any selection's path, and the residuals."""
+        return figure([*charts.fit_charts(self), *charts.diagnostic_charts(self)])
 
     def __repr__(self) -> str:
         return str(self.summary())

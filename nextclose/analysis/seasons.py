@@ -4,19 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from nextclose.analysis.charts import season_charts
 from nextclose.analysis.document import Summary
 from nextclose.analysis.histories import History, Market
 from nextclose.analysis.seasons_summary import read_effect, season_sections
 from nextclose.arrays import Array, Days, Index
+from nextclose.charts.figures import figure
 from nextclose.errors import InputError
 from nextclose.market.bars import Bars
 from nextclose.regression.distributions import holm
 from nextclose.regression.means import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = (
@@ -55,6 +60,10 @@ class Seasonality:
 
     def summary(self) -> Summary:
         return Summary.of(season_sections(self))
+
+    def plot(self) -> "Figure":
+        """Mean returns by weekday and by month, with their intervals."""
+        return figure(season_charts(self))
 
     def __repr__(self) -> str:
         return str(self.summary())

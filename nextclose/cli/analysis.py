@@ -9,6 +9,7 @@ import click
 
 from nextclose.cli import options
 from nextclose.cli.output import print_json, say
+from nextclose.cli.report import report_option, write_report
 from nextclose.errors import InputError
 
 if TYPE_CHECKING:
@@ -67,11 +68,17 @@ _selection = options.together(
     help="Predict, with intervals. Give it once for each regressor.",
 )
 @click.option("--out", type=_PATH, metavar="FILE.parquet", help="Write the table of coefficients.")
+@report_option
 @options.dates
 @options.project
 @options.as_json
 def regress(
-    at: tuple[str, ...], config: str | None, store: str | None, as_json: bool, **request: Any
+    at: tuple[str, ...],
+    report: Path | None,
+    config: str | None,
+    store: str | None,
+    as_json: bool,
+    **request: Any,
 ) -> None:
     """Fit a regression, and test its assumptions.
 
@@ -88,11 +95,15 @@ def regress(
 
     study = carry_out(Request(**request), config, store)
     prediction = _predict(study.only, at) if at else None
+    if report:
+        from nextclose.reports.analyses import study_page
+
+        write_report(study_page(study), report)
     if not as_json:
-        _show(study.summary())
+        show_summary(study.summary())
         if study.only and prediction:
             click.echo()
-            _show(prediction_summary(study.only.y_name, prediction))
+            show_summary(prediction_summary(study.only.y_name, prediction))
     elif study.only:
         print_json(study.only.to_dict() | ({"prediction": prediction} if prediction else {}))
     else:
@@ -117,6 +128,7 @@ def regress(
     help="Start an era in this year. May be repeated.  [default: the middle year]",
 )
 @click.option("--symbol", metavar="NAME", help="Which symbol, of a file that has several.")
+@report_option
 @options.dates
 @options.project
 @options.as_json
@@ -126,6 +138,7 @@ def seasonality(
     end: date | None,
     splits: tuple[int, ...],
     symbol: str | None,
+    report: Path | None,
     dates: str | None,
     config: str | None,
     store: str | None,
@@ -149,10 +162,14 @@ def seasonality(
     else:
         history = stored_market(config, store).history(source)
     result = find_seasons(history, start, end, splits)
+    if report:
+        from nextclose.reports.analyses import seasons_page
+
+        write_report(seasons_page(result), report)
     if as_json:
         print_json(result.to_dict())
     else:
-        _show(result.summary())
+        show_summary(result.summary())
 
 
 def _predict(fit: "Regression | None", at: tuple[str, ...]) -> dict[str, Any]:
@@ -172,7 +189,7 @@ def _predict(fit: "Regression | None", at: tuple[str, ...]) -> dict[str, Any]:
     return {"at": point, **dict(fit.predict_intervals(point).iloc[0])}
 
 
-def _show(summary: "Summary") -> None:
+def show_summary(summary: "Summary") -> None:
     """Headings are the lines that are not indented."""
     for line in summary.splitlines():
         click.secho(line, bold=not line.startswith(" ") or None)

@@ -8,47 +8,19 @@ import click
 from nextclose.cli import options
 from nextclose.cli.output import Column, print_json, print_table, say
 from nextclose.cli.pipeline import prepare
+from nextclose.cli.report import report_option
+from nextclose.reports.wording import BY_SYMBOL, OVERALL
 
 if TYPE_CHECKING:
     from nextclose.forecasting.evidence import Evidence
 
 _MOST_SYMBOLS = 30
 
-_OVERALL = (
-    Column("Symbols", "symbols", ","),
-    Column("Forecasts", "forecasts", ","),
-    Column("R² of returns against no change", "r2", "+.3%"),
-    Column("  for the median symbol", "r2_median", "+.3%"),
-    Column("  against the historical mean", "r2_vs_mean", "+.3%"),
-    Column("Mean absolute error", "mae", ".4%"),
-    Column("  of no change", "mae_no_change", ".4%"),
-    Column("  of the historical mean", "mae_mean", ".4%"),
-    Column("Root mean squared error", "rmse", ".4%"),
-    Column("  of no change", "rmse_no_change", ".4%"),
-    Column("  of the historical mean", "rmse_mean", ".4%"),
-    Column("Direction right", "hit_rate", ".1%"),
-    Column("  for always up", "always_up", ".1%"),
-    Column("Diebold-Mariano p", "dm_p", ".3f"),
-    Column("Clark-West p", "cw_p", ".3f"),
-    Column("Inside the 80% bounds", "coverage_80", ".1%"),
-    Column("Inside the 95% bounds", "coverage_95", ".1%"),
-    Column("R² of range against last month's", "range_r2", "+.1%"),
-    Column("R² of volume against last month's", "volume_r2", "+.1%"),
-    Column("Symbols that beat no change", "beats_naive", ","),
-    Column("Verdict", "verdict"),
-)
+_OVERALL = (*(Column(*figure) for figure in OVERALL), Column("Verdict", "verdict"))
 _BY_SYMBOL = (
     Column("Symbol", "symbol"),
     Column("Preset", "preset"),
-    Column("Forecasts", "forecasts", ","),
-    Column("R²", "r2", "+.3%"),
-    Column("Direction", "hit_rate", ".1%"),
-    Column("Always up", "always_up", ".1%"),
-    Column("Corrected p", "cw_q", ".3f"),
-    Column("In 80%", "coverage_80", ".1%"),
-    Column("In 95%", "coverage_95", ".1%"),
-    Column("Range R²", "range_r2", "+.1%"),
-    Column("Volume R²", "volume_r2", "+.1%"),
+    *(Column(*figure) for figure in BY_SYMBOL),
     Column("Verdict", "verdict"),
 )
 
@@ -58,6 +30,7 @@ _BY_SYMBOL = (
 @options.span
 @click.option("--refit-every", type=click.IntRange(1), default=1, metavar="N", help="In days.")
 @click.option("--out", metavar="FILE.parquet", help="Write each forecast and its outcome.")
+@report_option
 @click.option("--preset", multiple=True, metavar="NAME", help="Give several to compare them.")
 @options.project
 @options.as_json

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ import pandas as pd
 from nextclose.arrays import Array
 from nextclose.forecasting.bounds import LEVELS
 from nextclose.forecasting.forecasts import Forecasts
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MIN_DAYS = 250  # for a verdict
 FALSE_DISCOVERIES = 0.05
@@ -42,6 +46,13 @@ class Evidence:
     def unscored(self) -> list[str]:
         """The symbols that have no forecast with an outcome."""
         return list(self.symbols.loc[self.symbols["forecasts"] == 0, "symbol"].unique())
+
+    def plot(self) -> "Figure":
+        """The error against no change, coverage, and each symbol's R², by preset."""
+        from nextclose.charts.figures import figure
+        from nextclose.forecasting.charts import evidence_charts
+
+        return figure(evidence_charts(self))
 
     def __repr__(self) -> str:
         return self.overall.set_index("preset").T.to_string()

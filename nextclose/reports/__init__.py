@@ -1,1 +1,1 @@
-"""Charts, HTML and Markdown."""
+"""Self-contained HTML reports."""

@@ -1,0 +1,1 @@
+"""Charts as plain data, which a report draws in the browser and `plot()` with matplotlib."""

@@ -1,0 +1,132 @@
+"""A model's working files, and the inference that they allow."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from nextclose.analysis.result import Regression
+from nextclose.arrays import Array
+from nextclose.errors import InputError, NextcloseError, suggestion
+from nextclose.forecasting.inspection import (
+    Inspection,
+    coefficient_margins,
+    feature_names,
+    summarise_model,
+)
+from nextclose.forecasting.model import Model
+from nextclose.forecasting.regressions import PRICE
+from nextclose.forecasting.shares import group_of
+from nextclose.storage.catalogue import newest_by_market, read_summary
+from nextclose.storage.models import find_model, read_model
+from nextclose.storage.store import Store
+from nextclose.text import some
+
+Columns = dict[str, np.ndarray]
+
+_MARGINS = pa.schema({"group": pa.int64(), "margins": pa.list_(pa.float64())})
+
+
+def inspect_model(store: Store, preset: str, symbol: str | None, name: str | None) -> Inspection:
+    """The named model, or else the preset's newest for the symbol."""
+    ids = [find_model(store, name)] if name else newest_by_market(store, preset)
+    if not ids:
+        raise InputError(f"{store.root} has no model of preset {preset}. Run `nextclose train`.")
+    if symbol:
+        homes = {s: each for each in ids for s in read_summary(store, each)["universe"]}
+        symbol = symbol if symbol in homes else symbol.upper()
+        if symbol not in homes:
+            raise InputError(f"No such model was trained on {symbol}. {suggestion(symbol, homes)}")
+        ids = [homes[symbol]]
+    if len(ids) > 1:
+        raise InputError(f"Name a symbol, or give --model one of: {some(list(map(str, ids)))}.")
+    model = read_model(store, ids[0])
+    if not symbol and len(model.symbols) == 1:
+        symbol = model.symbols[0]
+    if not (symbol or model.settings.pooled):
+        raise InputError(f"Each symbol has its own fit. Name one, such as {model.symbols[0]}.")
+    if problem := model.fits[PRICE].problems[group_of(model, symbol)]:
+        raise NextcloseError(f"Model {model.id} has no fit for {symbol or 'its pool'}: {problem}.")
+    found = dict(_regressions(store, model, [symbol or model.symbols[0]]))
+    return Inspection(model, symbol, found.get(group_of(model, symbol)))
+
+
+def margins(store: Store, model: Model, symbols: Sequence[str], keep: bool) -> dict[int, Array]:
+    """The half-widths of the coefficients' intervals, by the fit's group.
+
+    They take a pass over the training rows, so a writer of the store should `keep` them.
+    """
+    path, known = f"walks/{model.id}/margins/0000.parquet", {}
+    with suppress(NextcloseError):
+        if (table := store.read(path)) is not None:
+            known = {row["group"]: np.array(row["margins"], float) for row in table.to_pylist()}
+    lacking = [symbol for symbol in symbols if group_of(model, symbol) not in known]
+    fitted = _regressions(store, model, lacking) if lacking else ()
+    new = {group: coefficient_margins(model, regression) for group, regression in fitted}
+    known |= new
+    if keep and new:
+        store.write(path, pa.table([list(known), list(known.values())], schema=_MARGINS), False)
+    return known
+
+
+def working_rows(
+    store: Store,
+    folder: str,
+    model: Model,
+    symbols: Collection[str],
+    names: list[str] | None = None,
+) -> Iterator[tuple[str, Columns]]:
+    """Each symbol's rows in a working folder. A file that is gone or damaged gives none."""
+    wanted = set(symbols)
+    for path in store.names(f"{folder}/{model.id}/rows"):
+        with suppress(NextcloseError):
+            owners = store.read(path, ["symbol"], read_dictionary=["symbol"])
+            rows = {} if owners is None else _rows_of(owners["symbol"], wanted)
+            if rows and (table := store.read(path, names, read_dictionary=["symbol"])) is not None:
+                columns = {n: table[n].to_numpy() for n in table.column_names if n != "symbol"}
+                for symbol, own in rows.items():
+                    yield symbol, {name: values[own] for name, values in columns.items()}
+
+
+def _rows_of(owners: pa.ChunkedArray, wanted: set[str]) -> dict[str, slice]:
+    """A symbol's rows lie together."""
+    whole = owners.combine_chunks()
+    codes, names = whole.indices.to_numpy(), whole.dictionary.to_pylist()
+    edges = np.flatnonzero(np.diff(codes, prepend=-1, append=-1))
+    runs = ((names[codes[a]], slice(a, b)) for a, b in pairwise(edges))
+    return {symbol: rows for symbol, rows in runs if symbol in wanted}
+
+
+def _regressions(
+    store: Store, model: Model, symbols: Sequence[str]
+) -> Iterator[tuple[int, Regression]]:
+    """For each group that serves these symbols, if all its training rows are still there."""
+    names = [*feature_names(model), "target", "weight", "target_date"]
+    pooled = model.settings.pooled
+    read = working_rows(store, "features", model, model.symbols if pooled else symbols, names)
+    groups = ((symbol, _trained_on(model, symbol, columns)) for symbol, columns in read)
+    for symbol, rows in [(symbols[0], _pooled(dict(groups)))] if pooled else groups:
+        group = group_of(model, symbol)
+        if rows and len(rows["target"]) == model.fits[PRICE].rows[group]:
+            # Under a ridge, a model may have too few rows for inference, or nothing to explain.
+            with suppress(InputError):
+                yield group, summarise_model(model, symbol, rows)
+
+
+def _trained_on(model: Model, symbol: str, columns: Mapping[str, np.ndarray]) -> Columns:
+    first, last = model.spans[PRICE][group_of(model, symbol)]
+    days = columns["target_date"]
+    used = (columns["weight"] > 0) & (days >= first) & (days <= last)
+    return {name: values[used] for name, values in columns.items()}
+
+
+def _pooled(parts: dict[str, Columns]) -> Columns:
+    """Takes the columns out of the parts, so that they are held only once."""
+    if not parts:
+        return {}
+    each = list(parts.values())
+    owners = np.repeat(np.arange(len(each), dtype=np.int32), [len(p["target"]) for p in each])
+    joined = {name: np.concatenate([part.pop(name) for part in each]) for name in list(each[0])}
+    return {**joined, "symbol": owners}

@@ -1,0 +1,46 @@
+"""The reports of `regress` and `seasonality`: their summaries, with charts."""
+
+from nextclose.analysis import charts
+from nextclose.analysis.document import Note, number
+from nextclose.analysis.result import Regression
+from nextclose.analysis.seasons import Seasonality
+from nextclose.analysis.study import Study
+from nextclose.reports.page import Page, Part, Tile
+
+
+def study_page(study: Study) -> Page:
+    if study.only:
+        return regression_page(study.only)
+    sections = study.summary().sections
+    skipped = [f"Skipped {target}: {reason}" for target, reason in study.skipped.items()]
+    parts = [Part(cautions=skipped, charts=charts.study_charts(study)), Part(sections=sections)]
+    return Page(sections[0].title, "Each target is fitted by itself.", parts)
+
+
+def regression_page(result: Regression) -> Page:
+    heading, *sections = result.summary().sections
+    facts, *notes = (part for part in heading.parts if isinstance(part, Note))
+    tiles = [
+        Tile("Rows", f"{result.nobs:,}"),
+        Tile(
+            "R² on these rows",
+            number(result.rsquared, ".3f"),
+            "flattered by the trend" if result.spurious else "fit, not skill at forecasting",
+        ),
+        Tile("Typical error", number(result.standard_error), "standard error of the estimate"),
+    ]
+    words = [note.words for note in notes if not note.mark]
+    cautions = [note.words for note in notes if note.mark]
+    parts = [
+        Part(tiles=tiles, words=words, cautions=cautions, charts=charts.fit_charts(result)),
+        Part("The figures", sections=sections),
+        Part("The residuals", charts=charts.diagnostic_charts(result)),
+    ]
+    return Page(heading.title, facts.words, parts)
+
+
+def seasons_page(result: Seasonality) -> Page:
+    heading, *sections = result.summary().sections
+    facts = " ".join(part.words for part in heading.parts if isinstance(part, Note))
+    parts = [Part(charts=charts.season_charts(result)), Part("The figures", sections=sections)]
+    return Page(heading.title, facts, parts)

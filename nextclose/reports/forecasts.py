@@ -1,0 +1,134 @@
+"""The report of a store's newest forecasts."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from nextclose.forecasting.verdicts import VERDICTS, read_gain, read_verdicts
+from nextclose.reports.page import Field, Page, Part, Table, Tile
+from nextclose.reports.symbols import Detail, symbol_parts
+from nextclose.reports.wording import Row, change, prices, volume
+from nextclose.text import counted
+
+SYMBOL = Field("Symbol", "symbol", kind="symbol")
+VERDICT = Field("Verdict", "verdict", lambda row: VERDICTS[row["verdict"]], "verdict")
+
+_FORECASTS = (
+    SYMBOL,
+    Field("Target", "target_date", kind="text"),
+    Field("Last close", "origin_close", prices("origin_close")),
+    Field("Forecast", "forecast_close", prices("forecast_close")),
+    Field("Change", "forecast_return", change),
+    Field("80% bounds", "lower_80", prices("lower_80", "upper_80")),
+    Field("95% bounds", "lower_95", prices("lower_95", "upper_95")),
+    Field("Range", "forecast_range", ".1%"),
+    Field("Volume", "forecast_volume", volume),
+    VERDICT,
+)
+_GLOSSARY = {
+    "forecast_return": "Change is the forecast against the last close.",
+    "lower_80": "The close should fall inside the 80% bounds on 4 days in 5, and inside the 95% "
+    "bounds on 19 in 20.",
+    "forecast_range": "Range is the expected gap from the day's low to its high.",
+    "forecast_volume": "Volume is the expected number of shares traded.",
+    "verdict": "The verdict compares past forecasts, each made from earlier days only, with "
+    "repeating the last close.",
+}
+_SKIPPED = (SYMBOL, Field("As of", "as_of", kind="text"), Field("Why", "reason", kind="words"))
+_LIVE = (
+    SYMBOL,
+    Field("Forecasts", "count", ","),
+    Field("Typical error", "rmse", ".3%"),
+    Field("Of no change", "naive_rmse", ".3%"),
+    Field("Ratio", "error_ratio", ".3f"),
+    Field("In 80%", "coverage_80", ".0%"),
+    Field("In 95%", "coverage_95", ".0%"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """What the report shows. The first of `details` is open at the start.
+
+    `forecasts` and `skipped` are rows of those folders. `live` has each symbol's live record, and
+    `live_total` that of them all, with its `r2`.
+    """
+
+    preset: str
+    forecasts: Sequence[Row]
+    skipped: Sequence[Row]
+    live: Sequence[Row]
+    live_total: Mapping[str, Any] | None
+    details: Sequence[Detail]
+
+
+def forecast_page(outlook: Outlook) -> Page:
+    targets = sorted({row["target_date"] for row in outlook.forecasts})
+    origins = sorted({row["origin_date"] for row in outlook.forecasts})
+    title, subtitle = "No forecasts", f"Preset {outlook.preset}"
+    if targets:
+        one_day = len(targets) == 1
+        title = f"Forecasts for {_day(targets[0]) if one_day else 'the next trading day'}"
+        first = "" if len(origins) == 1 else f"{origins[0]} to "
+        subtitle += f", from the closes of {first}{origins[-1]}"
+    parts = [_overview(outlook), *[_skipped(outlook)] * bool(outlook.skipped), _live(outlook)]
+    return Page(title, subtitle, parts, symbol_parts(outlook.details), len(parts) - 1)
+
+
+def _day(day: date) -> str:
+    return f"{day:%A} {day.day} {day:%B %Y}"
+
+
+def _overview(outlook: Outlook) -> Part:
+    rows = outlook.forecasts
+    if not rows:
+        return Part()
+    verdicts = [row["verdict"] for row in rows]
+    glossary = [words for key, words in _GLOSSARY.items() if any(r[key] is not None for r in rows)]
+    small_print, table = [" ".join(glossary)], Table("forecasts", _FORECASTS, rows)
+    if len(rows) == 1:
+        return Part(table=table, small_print=small_print)
+    if len(outlook.details) < len(rows):
+        small_print.append(
+            f"Charts are here for {counted(len(outlook.details), 'symbol')}, in blue. For others, "
+            "run: nextclose report SYMBOL..."
+        )
+    counts = Counter(verdicts)
+    tiles = [
+        Tile("Forecasts", f"{len(rows):,}", f"{len(outlook.skipped):,} left without one"),
+        *(Tile(name, f"{counts[key]:,}", "of them") for key, name in VERDICTS.items()),
+    ]
+    words = (
+        f"{read_verdicts(verdicts)} At best, a forecast of tomorrow's price is barely better than "
+        "the last close."
+    )
+    if any(row["lower_80"] is not None for row in rows):
+        words += " The bounds say more than the point."
+    return Part(tiles=tiles, words=[words], table=table, small_print=small_print)
+
+
+def _skipped(outlook: Outlook) -> Part:
+    return Part("Without a forecast", table=Table("skipped", _SKIPPED, outlook.skipped))
+
+
+def _live(outlook: Outlook) -> Part:
+    total, title = outlook.live_total, "The live record"
+    what = "A forecast is live if it was stored before its day opened, so hindsight cannot help it."
+    if total is None:
+        return Part(title, words=[f"No live forecast has an outcome yet. {what}"])
+    tiles = [
+        Tile("Live forecasts scored", f"{total['count']:,}"),
+        Tile("Typical error", f"{total['rmse']:.3%}", f"{total['naive_rmse']:.3%} for no change"),
+        *(
+            Tile(f"Inside the {level}% bounds", f"{share:.1%}")
+            for level in (80, 95)
+            if (share := total[f"coverage_{level}"]) is not None
+        ),
+    ]
+    if total["r2"] is not None:
+        what += f" So far they have had {read_gain(total['r2'])}."
+    words = f"{what} It takes years of days to tell a small edge from luck."
+    small_print = "Typical error is the root mean square. A ratio under 1 beats “no change”."
+    return Part(title, tiles, [words], (), Table("live", _LIVE, outlook.live), [small_print])

@@ -1,0 +1,50 @@
+"""The reports that flows write, and their main chart in the Prefect UI."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from nextclose.charts.chart import Chart
+from nextclose.forecasting.charts import evidence_charts
+from nextclose.forecasting.evidence import Evidence
+from nextclose.gathering.outlook import gather_outlook, write_outlook
+from nextclose.reports.backtests import backtest_page
+from nextclose.reports.page import write_page
+from nextclose.storage.store import Store
+from nextclose.tasks.announce import chart_artifact
+from nextclose.tasks.runtime import progress
+
+
+def refresh_report(store: Store, preset: str, symbols: Sequence[str] = ()) -> Path | None:
+    """Write reports/<preset>.html, which opens at the first of `symbols`, and say where it is.
+
+    Call it from a flow, once the forecasts are stored. A failure is told and never raised.
+    """
+    try:
+        with store.locked(progress):
+            outlook = gather_outlook(store, preset, first=symbols, keep=True)
+            file = write_outlook(store, outlook)
+    except Exception as error:
+        progress(f"The forecasts are stored, but the report could not be written: {_told(error)}")
+        return None
+    progress(f"Report: {file}")
+    if outlook.details:
+        _show(preset, outlook.details[0].main_chart())
+    return file
+
+
+def report_backtest(evidence: Evidence, skipped: Mapping[str, str], file: Path | None) -> None:
+    if file:
+        write_page(backtest_page(evidence, skipped), file)
+        progress(f"Report: {file}")
+    _show(f"backtest-{evidence.overall['preset'].iloc[0]}", evidence_charts(evidence)[0])
+
+
+def _show(name: str, chart: Chart) -> None:
+    try:
+        chart_artifact(name, chart)
+    except Exception as error:
+        progress(f"The chart could not be shown in the Prefect UI: {_told(error)}")
+
+
+def _told(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
