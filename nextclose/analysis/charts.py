@@ -10,6 +10,7 @@ from nextclose.charts.chart import (
     BLUE,
     GREY,
     INK,
+    MOST_LABELS,
     ORANGE,
     SKY,
     Axis,
@@ -20,7 +21,7 @@ from nextclose.charts.chart import (
     thinned,
 )
 from nextclose.charts.residuals import Residuals, residual_charts
-from nextclose.text import printable
+from nextclose.text import counted, printable
 
 if TYPE_CHECKING:
     from nextclose.analysis.result import Regression, Search
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from nextclose.analysis.study import Study
 
 _MOST_REGRESSORS = 12
-_MOST_NAMED = 30
 
 
 def fit_charts(result: "Regression") -> list[Chart]:
@@ -82,7 +82,7 @@ def study_charts(study: "Study") -> list[Chart]:
     for term, rows in list(slopes.groupby("term"))[:_MOST_REGRESSORS]:
         values, low, high = (rows[key].to_numpy() for key in ("params", "lower", "upper"))
         places, slope = np.arange(len(rows)), Axis("Slope", guides=(0,))
-        if len(rows) <= _MOST_NAMED:
+        if len(rows) <= MOST_LABELS:
             x, y, mark = (
                 slope,
                 named_axis(rows["y"]),
@@ -142,7 +142,7 @@ def _path(search: "Search") -> Chart:
     title, key = CRITERION_NAMES[search.criterion]
     steps, signs = search.steps, {"add": "add ", "drop": "drop "}
     names = [
-        signs[action] + column if action in signs else f"{action}, with {len(held)}"
+        signs[action] + column if action in signs else f"{action}: {counted(len(held), 'column')}"
         for action, column, held in zip(
             steps["action"], steps["column"], steps["columns"], strict=True
         )

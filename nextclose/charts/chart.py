@@ -17,6 +17,7 @@ BLUE, ORANGE, GREEN, PINK, RED, SKY = COLOURS = (
 INK, GREY = "#22303c", "#7b8794"
 
 MOST_POINTS = 5_000
+MOST_LABELS = 30
 
 Values = Any  # one dimension of numbers or of datetime64
 
@@ -66,8 +67,10 @@ class Chart:
 
 def named_axis(names: Iterable[object], title: str = "") -> Axis:
     """Long names are broken into lines, so that they leave room on a phone."""
-    lines = (textwrap.wrap(printable(str(name)), 24, max_lines=3) for name in names)
-    return Axis(title, tuple("\n".join(each) for each in lines))
+    # A vertical tab is a place to break, and no printable name has one.
+    breakable = (printable(str(name)).replace("(", "(\v") for name in names)
+    lines = (textwrap.wrap(name, 28, max_lines=3, replace_whitespace=False) for name in breakable)
+    return Axis(title, tuple("\n".join(each).replace("\v", "") for each in lines))
 
 
 def colour_of(number: int) -> str:

@@ -1,6 +1,7 @@
 """Charts drawn by matplotlib, which loads only when one is."""
 
 import io
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +46,9 @@ def picture(chart: Chart) -> bytes:
 
     whole, file = Figure((9, 4)), io.BytesIO()
     _draw(chart, whole.add_axes((0.09, 0.13, 0.89, 0.78)))
-    whole.savefig(file, format="png", dpi=100)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
+        whole.savefig(file, format="png", dpi=100)
     return file.getvalue()
 
 
@@ -64,7 +67,10 @@ def _draw(chart: Chart, axes: "Axes") -> None:
     _axis(chart.y, axes, "y")
     if chart.y.labels:
         axes.set_ylim(len(chart.y.labels) - 0.5, -0.5)
-    if np.asarray(chart.marks[0].x).dtype.kind == "M":
+    kind = np.asarray(chart.marks[0].x).dtype.kind
+    if not chart.x.labels and kind != "M":
+        axes.locator_params("x", nbins=6, integer=kind == "i")
+    if kind == "M":
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3))  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 

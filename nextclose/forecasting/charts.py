@@ -11,6 +11,7 @@ from nextclose.charts.chart import (
     BLUE,
     GREEN,
     INK,
+    MOST_LABELS,
     ORANGE,
     SKY,
     Axis,
@@ -52,24 +53,24 @@ def price_chart(
     days, closes = days[-PRICE_DAYS:], closes[-PRICE_DAYS:]
     _, rows, at = np.intersect1d(track.origins, days, True, return_indices=True)
     targets, marks = track.targets[rows], []
-    for level, colour in ((95, SKY), (80, BLUE)) if track.bounds and len(rows) else ():
+    for level, colour in ((95, SKY), (80, BLUE)) if track.bounds and len(rows) > 1 else ():
         low, high = (closes[at] * np.exp(track.bounds[f"{end}_{level}"][rows]) for end in _SIDES)
         marks.append(Mark("band", targets, None, f"{level}% bounds", colour, low, high))
     marks.append(Mark("line", days, closes, "Close", INK))
     if len(rows):
         marks.append(Mark("cloud", targets, closes[at] * np.exp(track.forecast[rows]), "Forecast"))
+    note = (
+        "Each forecast was made the day before, and stays near the last close: following the "
+        "price is not skill."
+    )
     currency = coming and coming["currency"]
     if coming:
         day = np.array([coming["target_date"]], "datetime64[D]")
         value, low, high = (
             np.array([coming[name]], float) for name in ("forecast_close", "lower_95", "upper_95")
         )
-        name = "Next" if np.isnan(low[0]) else "Next, with 95% bounds"
-        marks.append(Mark("dots", day, value, name, ORANGE, low, high))
-    note = (
-        "Each forecast was made the day before. It stays near the last close, so a close fit to "
-        "the price line is not skill."
-    )
+        marks.append(Mark("dots", day, value, "Next", ORANGE, low, high))
+        note += " The next one is shown with its 95% bounds." * (coming["lower_95"] is not None)
     y = Axis(f"Price ({currency})" if currency else "Price")
     return Chart(f"{symbol}: prices and forecasts", note, Axis("Date"), y, marks, wide=True)
 
@@ -124,24 +125,28 @@ def error_charts(track: Track) -> list[Chart]:
 
 def evidence_charts(evidence: "Evidence") -> list[Chart]:
     """The presets side by side."""
-    dailies, ranked = {}, []
-    for number, preset in enumerate(evidence.overall["preset"]):
+    presets, dailies = list(evidence.overall["preset"]), {}
+    for preset in presets:
         daily = evidence.daily[evidence.daily["preset"] == preset]
         dailies[preset] = {name: daily[name].to_numpy() for name in daily}
-        r2 = np.sort(evidence.symbols.loc[evidence.symbols["preset"] == preset, "r2"].dropna())
-        if len(r2) > 1:
-            ranks = np.arange(1, len(r2) + 1)
-            ranked.append(Mark("cloud", ranks, 100 * r2, preset, colour_of(number)))
-    by_symbol = Chart(
-        "R² of each symbol",
-        "Above zero, a symbol's forecasts had less squared error than “no change”. Luck alone "
-        "puts some there.",
-        Axis("Symbols, from worst to best"),
-        Axis("R² against “no change” (%)", guides=(0,), covers=(-1, 1)),
-        ranked,
-        wide=True,
+    r2 = 100 * evidence.symbols.pivot_table("r2", "symbol", "preset").reindex(columns=presets)
+    return [*record_charts(dailies), *([_symbols_chart(r2)] if len(r2) > 1 else [])]
+
+
+def _symbols_chart(r2: pd.DataFrame) -> Chart:
+    """From a row for each symbol, and a column for each preset. Many symbols go unnamed."""
+    places, named, marks = np.arange(len(r2)), len(r2) <= MOST_LABELS, []
+    for number, preset in enumerate(r2.columns):
+        values, look = r2[preset].to_numpy(), (preset, colour_of(number))
+        ranked = Mark("cloud", places + 1, np.sort(values), *look)
+        marks.append(Mark("dots", values, places, *look) if named else ranked)
+    skill = Axis("R² against “no change” (%)", guides=(0,), covers=(-1, 1))
+    x, y = (skill, named_axis(r2.index)) if named else (Axis("Symbols, from worst to best"), skill)
+    note = (
+        "Beyond zero, a symbol's forecasts had less squared error than “no change”. Luck alone "
+        "puts some there."
     )
-    return [*record_charts(dailies), *[by_symbol] * bool(ranked)]
+    return Chart("R² of each symbol", note, x, y, marks, wide=True)
 
 
 def outlook_chart(forecasts: pd.DataFrame) -> Chart:

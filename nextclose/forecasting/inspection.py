@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,15 @@ import pandas as pd
 from nextclose.analysis.document import Grid, Note, Section, Summary, listed, number
 from nextclose.analysis.linear import POOLED, summarise_fit
 from nextclose.analysis.result import Regression, Wording
-from nextclose.arrays import Array
+from nextclose.arrays import Array, Mask
 from nextclose.forecasting.model import Model
 from nextclose.forecasting.regressions import PRICE, regressions
 from nextclose.forecasting.shares import group_of
 from nextclose.forecasting.verdicts import read_evidence, read_verdicts
+from nextclose.regression.covariance import Errors
+from nextclose.regression.distributions import t_critical
+from nextclose.regression.inference import fit_sample
+from nextclose.regression.least_squares import Sample
 from nextclose.text import counted
 
 _NOT_SKILL = {
@@ -28,34 +34,75 @@ def feature_names(model: Model) -> list[str]:
     return [str(feature) for feature in regressions(model.settings)[0].features]
 
 
-def summarise_model(model: Model, symbol: str | None, rows: Mapping[str, np.ndarray]) -> Regression:
-    """`rows` are the training rows: the features, `target`, `weight`, `target_date` and `symbol`.
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    """What a symbol's fit learnt from: the features, `target`, `weight` and `target_date`.
 
-    Symbols move together, so a pool's errors are clustered by day. Features that got no
-    coefficient are left out.
+    A pool's rows also have a number for each `symbol`. Symbols move together, so its errors are
+    clustered by day. Features that got no coefficient are left out of inference.
     """
-    fit, group = model.fits[PRICE], group_of(model, symbol)
-    used = np.append(True, fit.theta[group, 1:] != 0)
-    names = [name for name, kept in zip(feature_names(model), used[1:], strict=True) if kept]
-    days = pd.DatetimeIndex(rows["target_date"].astype("datetime64[s]"))
-    options: dict[str, Any] = {"cov_type": "HC1"}
-    if model.settings.pooled and len(model.symbols) > 1:
-        options = {"clusters": days, "series": rows["symbol"]}
-    return summarise_fit(
-        pd.Series(rows["target"], days, name=f"next {model.settings.target}", copy=False),
-        pd.DataFrame({name: rows[name] for name in names}, days, copy=False),
-        fit.scaler[group : group + 1].unscale(fit.theta[group : group + 1])[0, used],
-        weights=rows["weight"] if model.settings.weights != "none" else None,
-        ridge=float(fit.penalty[group]),
-        wording=_wording(model, [name for name in feature_names(model) if name not in names]),
-        **options,
-    )
 
+    model: Model
+    symbol: str
+    columns: Mapping[str, np.ndarray]
 
-def coefficient_margins(model: Model, regression: Regression) -> Array:
-    """Half the width of each feature's 95% interval, in raw units. NaN if it has none."""
-    bounds = regression.conf_int().reindex(feature_names(model)).to_numpy()
-    return np.asarray((bounds[:, 1] - bounds[:, 0]) / 2)
+    @property
+    def group(self) -> int:
+        return group_of(self.model, self.symbol)
+
+    @property
+    def allow_inference(self) -> bool:
+        """Whether all the rows are here, and are enough. A ridge can make do with fewer."""
+        target, days = self.columns["target"], self.columns["target_date"]
+        whole = len(target) == self.model.fits[PRICE].rows[self.group]
+        enough = whole and len(target) > len(self._used)
+        return bool(enough and np.ptp(target) > 0 and (days != days[0]).any())
+
+    def summarise(self) -> Regression:
+        days = pd.DatetimeIndex(self.columns["target_date"].astype("datetime64[s]"))
+        options: dict[str, Any] = {"cov_type": "HC1"}
+        if _is_pool(self.model):
+            options = {"clusters": days, "series": self.columns["symbol"]}
+        unused = [name for name in feature_names(self.model) if name not in self._names]
+        return summarise_fit(
+            pd.Series(self.columns["target"], days, name=f"next_{self.model.settings.target}"),
+            pd.DataFrame({name: self.columns[name] for name in self._names}, days, copy=False),
+            _raw_params(self.model, self.group)[self._used],
+            weights=self._weights,
+            ridge=self._ridge,
+            wording=_wording(self.model, unused),
+            **options,
+        )
+
+    def margins(self) -> Array:
+        """Half the width of each feature's 95% interval in the summary, without the rest of it."""
+        target, errors = self.columns["target"], Errors("HC1")
+        if _is_pool(self.model):
+            errors = Errors(
+                "cluster", 0, pd.factorize(self.columns["target_date"].view(np.int64))[0]
+            )
+        ones = np.broadcast_to(1.0, len(target))
+        data = np.stack([ones, *(self.columns[name] for name in self._names), target]).T
+        fit = fit_sample(Sample(data, True, self._weights), errors, ridge=self._ridge)
+        margins = np.full(len(self._used), np.nan)
+        margins[self._used] = t_critical(0.05, fit.df_test) * fit.bse
+        return margins[1:]
+
+    @cached_property
+    def _used(self) -> Mask:
+        return np.append(True, self.model.fits[PRICE].theta[self.group, 1:] != 0)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(compress(feature_names(self.model), self._used[1:]))
+
+    @property
+    def _weights(self) -> Array | None:
+        return None if self.model.settings.weights == "none" else self.columns["weight"]
+
+    @property
+    def _ridge(self) -> float:
+        return float(self.model.fits[PRICE].penalty[self.group])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,8 +115,7 @@ class Inspection:
 
     @property
     def params(self) -> dict[str, float]:
-        fit = self.model.fits[PRICE]
-        raw = fit.scaler.unscale(fit.theta)[group_of(self.model, self.symbol)]
+        raw = _raw_params(self.model, group_of(self.model, self.symbol))
         return dict(zip(("const", *feature_names(self.model)), raw.tolist(), strict=True))
 
     @property
@@ -93,19 +139,23 @@ class Inspection:
         skill = read_verdicts(self.model.evidence["verdict"].tolist())
         if self.evidence:
             skill = f"{self.symbol}: {read_evidence(self.evidence)}"
+        sections = [self._bare()]
+        if self.regression:
+            heading, *rest = self.regression.summary().sections
+            sections = [replace(heading, title=f"Regression of {self.regression.y_name}"), *rest]
         return Summary.of(
             [
                 Section(f"Model {self.model.id}", [Note(self._making())]),
                 Section("Skill, out of sample", [Note(skill)]),
-                *(self.regression.summary().sections if self.regression else [self._bare()]),
+                *sections,
             ]
         )
 
     def _making(self) -> str:
         model, group = self.model, group_of(self.model, self.symbol)
         fit, (first, last) = model.fits[PRICE], model.spans[PRICE][group]
-        whose = self.symbol or f"{counted(len(model.symbols), 'symbol')}"
-        if model.settings.pooled and len(model.symbols) > 1:
+        whose = self.symbol or model.symbols[0]
+        if _is_pool(model):
             whose = f"a pool of {counted(len(model.symbols), 'symbol')}"
         solver = "exactly"
         if fit.descent:
@@ -122,6 +172,15 @@ class Inspection:
             "which the store keeps for the newest model only."
         )
         return Section("Coefficients", [Grid(rows, "lr", header=False), Note(words)])
+
+
+def _is_pool(model: Model) -> bool:
+    return model.settings.pooled and len(model.symbols) > 1
+
+
+def _raw_params(model: Model, group: int) -> Array:
+    fit = model.fits[PRICE]
+    return np.asarray(fit.scaler.unscale(fit.theta)[group])
 
 
 def _wording(model: Model, unused: list[str]) -> Wording:

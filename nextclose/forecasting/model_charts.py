@@ -33,7 +33,7 @@ class ModelCharts:
         if margins is not None:
             reach = self._factor * margins * fit.scaler.spread[group]
             low, high = values - reach, values + reach
-            note += " A 95% interval that crosses zero shows no effect."
+            note += " A 95% interval that crosses zero is no evidence of an effect."
             note += " After selection they are too narrow." * bool(settings.select)
         if settings.pooled and len(self.model.symbols) > 1:
             note += f" All {len(self.model.symbols):,} symbols of the pool share these."
@@ -67,8 +67,8 @@ class ModelCharts:
         costs = 100 * descent.costs[group, shown] / descent.costs[group, 0]
         return Chart(
             "Gradient descent",
-            f"The cost on the training rows, from coefficients of zero. It took {steps:,} "
-            "steps to settle. A lower cost here is no sign of skill.",
+            "The cost on the training rows, from coefficients of zero. "
+            f"It settled at step {steps:,}. A lower cost here is no sign of skill.",
             Axis("Step"),
             Axis("Cost (% of the first)", log=bool(0 < costs[-1] < 1)),
             [Mark("line", np.minimum(descent.recorded[shown], steps), costs)],

@@ -1,5 +1,6 @@
 """What the evidence of skill means, in plain words."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,7 +18,6 @@ _MEANINGS = {
     "beats_naive": "That is more than luck would give.",
     "no_evidence": "Luck could give that, so there is no evidence of skill.",
     "worse_than_naive": "That is worse than bad luck would explain: trust the last close instead.",
-    "too_little_data": f"A verdict takes {MIN_DAYS} days.",
 }
 
 
@@ -29,11 +29,13 @@ def read_gain(r2: float) -> str:
 
 def read_evidence(figures: Mapping[str, Any]) -> str:
     """Of a row of `Evidence.symbols` or `Evidence.overall`."""
-    count, r2, meaning = figures["forecasts"], figures["r2"], _MEANINGS[figures["verdict"]]
-    if r2 != r2:
-        return f"No past forecast can be compared with “no change”. {meaning}"
-    made = f"{counted(count, 'past forecast')}, each made from earlier days only,"
-    return f"{made} had {read_gain(r2)}. {meaning}"
+    made, r2 = counted(figures["forecasts"], "past forecast"), figures["r2"]
+    if figures["verdict"] == "too_little_data":
+        return f"With {made}, it is too early to tell. A verdict takes {MIN_DAYS} days of them."
+    if math.isnan(r2):
+        return "The price never moved, so nothing could beat “no change”."
+    meaning = _MEANINGS[figures["verdict"]]
+    return f"{made}, each made from earlier days only, had {read_gain(r2)}. {meaning}"
 
 
 def read_verdicts(verdicts: Sequence[str]) -> str:
@@ -43,8 +45,8 @@ def read_verdicts(verdicts: Sequence[str]) -> str:
         counts[name] for name in ("beats_naive", "worse_than_naive", "too_little_data")
     )
     sentences = [
-        (better, f"Past forecasts beat “no change” beyond luck for {better:,} of {total}."),
-        (not better, f"For none of {total} did past forecasts beat “no change” beyond luck."),
+        (True, f"Past forecasts beat “no change” beyond luck for {better:,} of {total}."),
+        (not better, "So there is no evidence of skill."),
         (worse, f"They were worse than it for {worse:,}."),
         (young, f"For {young:,}, there is too little data to tell."),
     ]

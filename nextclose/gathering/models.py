@@ -1,24 +1,19 @@
 """A model's working files, and the inference that they allow."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from nextclose.analysis.result import Regression
 from nextclose.arrays import Array
 from nextclose.errors import InputError, NextcloseError, suggestion
-from nextclose.forecasting.inspection import (
-    Inspection,
-    coefficient_margins,
-    feature_names,
-    summarise_model,
-)
+from nextclose.forecasting.inspection import Inspection, TrainingRows, feature_names
 from nextclose.forecasting.model import Model
 from nextclose.forecasting.regressions import PRICE
 from nextclose.forecasting.shares import group_of
+from nextclose.parallel import thread_pools
 from nextclose.storage.catalogue import newest_by_market, read_summary
 from nextclose.storage.models import find_model, read_model
 from nextclose.storage.store import Store
@@ -26,6 +21,7 @@ from nextclose.text import some
 
 Columns = dict[str, np.ndarray]
 
+_MOST_CELLS = 200_000_000  # a report holds a fit's rows in memory only up to about 4 GB
 _MARGINS = pa.schema({"group": pa.int64(), "margins": pa.list_(pa.float64())})
 
 
@@ -49,8 +45,8 @@ def inspect_model(store: Store, preset: str, symbol: str | None, name: str | Non
         raise InputError(f"Each symbol has its own fit. Name one, such as {model.symbols[0]}.")
     if problem := model.fits[PRICE].problems[group_of(model, symbol)]:
         raise NextcloseError(f"Model {model.id} has no fit for {symbol or 'its pool'}: {problem}.")
-    found = dict(_regressions(store, model, [symbol or model.symbols[0]]))
-    return Inspection(model, symbol, found.get(group_of(model, symbol)))
+    rows = next(_training_rows(store, model, [symbol or model.symbols[0]]), None)
+    return Inspection(model, symbol, rows.summarise() if rows else None)
 
 
 def margins(store: Store, model: Model, symbols: Sequence[str], keep: bool) -> dict[int, Array]:
@@ -63,8 +59,12 @@ def margins(store: Store, model: Model, symbols: Sequence[str], keep: bool) -> d
         if (table := store.read(path)) is not None:
             known = {row["group"]: np.array(row["margins"], float) for row in table.to_pylist()}
     lacking = [symbol for symbol in symbols if group_of(model, symbol) not in known]
-    fitted = _regressions(store, model, lacking) if lacking else ()
-    new = {group: coefficient_margins(model, regression) for group, regression in fitted}
+    if model.fits[PRICE].rows.max() * (len(feature_names(model)) + 5) > _MOST_CELLS:
+        return known
+    found = _training_rows(store, model, lacking) if lacking else ()
+    # These matrices are too narrow to gain from BLAS's threads.
+    with thread_pools().limit(limits=1, user_api="blas"):
+        new = {rows.group: rows.margins() for rows in found}
     known |= new
     if keep and new:
         store.write(path, pa.table([list(known), list(known.values())], schema=_MARGINS), False)
@@ -99,20 +99,15 @@ def _rows_of(owners: pa.ChunkedArray, wanted: set[str]) -> dict[str, slice]:
     return {symbol: rows for symbol, rows in runs if symbol in wanted}
 
 
-def _regressions(
-    store: Store, model: Model, symbols: Sequence[str]
-) -> Iterator[tuple[int, Regression]]:
-    """For each group that serves these symbols, if all its training rows are still there."""
+def _training_rows(store: Store, model: Model, symbols: Sequence[str]) -> Iterator[TrainingRows]:
+    """For each fit that serves these symbols, if they allow inference."""
     names = [*feature_names(model), "target", "weight", "target_date"]
     pooled = model.settings.pooled
     read = working_rows(store, "features", model, model.symbols if pooled else symbols, names)
-    groups = ((symbol, _trained_on(model, symbol, columns)) for symbol, columns in read)
-    for symbol, rows in [(symbols[0], _pooled(dict(groups)))] if pooled else groups:
-        group = group_of(model, symbol)
-        if rows and len(rows["target"]) == model.fits[PRICE].rows[group]:
-            # Under a ridge, a model may have too few rows for inference, or nothing to explain.
-            with suppress(InputError):
-                yield group, summarise_model(model, symbol, rows)
+    parts = ((symbol, _trained_on(model, symbol, columns)) for symbol, columns in read)
+    for symbol, columns in [(symbols[0], _pooled(model, parts))] if pooled else parts:
+        if columns and (rows := TrainingRows(model, symbol, columns)).allow_inference:
+            yield rows
 
 
 def _trained_on(model: Model, symbol: str, columns: Mapping[str, np.ndarray]) -> Columns:
@@ -122,11 +117,17 @@ def _trained_on(model: Model, symbol: str, columns: Mapping[str, np.ndarray]) ->
     return {name: values[used] for name, values in columns.items()}
 
 
-def _pooled(parts: dict[str, Columns]) -> Columns:
-    """Takes the columns out of the parts, so that they are held only once."""
-    if not parts:
-        return {}
-    each = list(parts.values())
-    owners = np.repeat(np.arange(len(each), dtype=np.int32), [len(p["target"]) for p in each])
-    joined = {name: np.concatenate([part.pop(name) for part in each]) for name in list(each[0])}
-    return {**joined, "symbol": owners}
+def _pooled(model: Model, parts: Iterable[tuple[str, Columns]]) -> Columns:
+    """Filled as the files are read, so that the rows are held only once."""
+    whole: Columns = {}
+    size, end = int(model.fits[PRICE].rows[0]), 0
+    for symbol, columns in parts:
+        count = len(columns["target"])
+        start, end = end, end + count
+        if end > size:
+            return {}
+        columns["symbol"] = np.full(count, model.position[symbol], np.int32)
+        whole = whole or {name: np.empty(size, values.dtype) for name, values in columns.items()}
+        for name, values in columns.items():
+            whole[name][start:end] = values
+    return whole if end == size else {}

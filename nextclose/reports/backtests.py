@@ -53,6 +53,6 @@ def _side_by_side(overall: list[Any]) -> Table:
         cells = {row["preset"]: Field(title, key, style).cell(row) for row in overall}
         if any(value is not None for value, _ in cells.values()):
             texts = {preset: text for preset, (_, text) in cells.items()}
-            rows.append({"": title.replace("  ", "· "), **texts})
+            rows.append({"": title, **texts})
     presets = (Field(row["preset"], row["preset"]) for row in overall)
     return Table("overall", [Field("", "", kind="text"), *presets], rows, sortable=False)

@@ -1,6 +1,7 @@
 // Draws with Plotly the charts that packing.py has packed.
 const { pool, details, ink, grey } = JSON.parse(document.getElementById("data").textContent);
 const DAY = 86400000;
+const OPTIONS = { displayModeBar: false, responsive: true };
 const STYLES = {
   line: { mode: "lines", line: { width: 1.7 } },
   dashes: { mode: "lines", line: { width: 1.4, dash: "dash" }, hoverinfo: "skip" },
@@ -16,9 +17,9 @@ function element(tag, className, ...children) {
   return made;
 }
 
-// Plotly reads tags in a label, and a user's name must stay text.
+// Plotly reads tags and formulas in a label, and a user's name must stay text.
 function literal(text) {
-  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("\n", "<br>");
+  return text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`).replaceAll("\n", "<br>");
 }
 
 function unpack(place) {
@@ -63,6 +64,7 @@ function axisLayout({ title, labels, guides, covers, log }, gridded) {
   const layout = {
     title: { text: literal(title), standoff: 8, font: { size: 12 } },
     automargin: true,
+    tickangle: labels.length ? "auto" : 0,
     zeroline: false,
     showgrid: gridded,
     gridcolor: "#edf0f3",
@@ -76,15 +78,18 @@ function axisLayout({ title, labels, guides, covers, log }, gridded) {
   return layout;
 }
 
-function chartLayout(x, y, wide, timed) {
+function leastHeight({ labels }, wide) {
+  const lines = Math.max(1, ...labels.map((label) => label.split("\n").length));
+  return Math.max(wide ? 340 : 270, 60 + labels.length * (8 + 13 * lines));
+}
+
+function chartLayout(x, y, timed, width) {
   const line = { color: grey, width: 1, dash: "dot" };
   const rows = y.labels.length;
-  const tallest = Math.max(1, ...y.labels.map((label) => label.split("\n").length));
   const layout = {
-    height: Math.max(wide ? 340 : 270, 60 + rows * (8 + 13 * tallest)),
     margin: { l: 10, r: 12, t: 8, b: 10 },
     font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#586573" },
-    xaxis: axisLayout(x, rows > 0),
+    xaxis: { ...axisLayout(x, rows > 0), nticks: Math.max(5, Math.round(width / 90)) },
     yaxis: axisLayout(y, rows === 0),
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
     hovermode: timed ? "x unified" : "closest",
@@ -100,6 +105,14 @@ function chartLayout(x, y, wide, timed) {
   return layout;
 }
 
+// A chart that would be alone in its row takes the whole of it.
+function fillRows(figures) {
+  for (let i = 0; i < figures.length; i++) {
+    if (figures[i].className === "" && figures[i + 1]?.className === "") i++;
+    else figures[i].className = "wide";
+  }
+}
+
 // The grid must be in the page, and whole, before a chart can measure its place.
 function drawCharts(grid, places) {
   const drawings = places.map((place) => {
@@ -110,9 +123,9 @@ function drawCharts(grid, places) {
     grid.append(element("figure", wide ? "wide" : "", caption, plot));
     const data = marks.flatMap((mark) => traces(mark, x, y));
     const timed = typeof data[0].x[0] === "string" && data.some((trace) => trace.mode === "lines");
-    const layout = chartLayout(x, y, wide, timed);
-    plot.style.height = `${layout.height}px`;
-    return () => Plotly.newPlot(plot, data, layout, { displayModeBar: false, responsive: true });
+    plot.style.minHeight = `${leastHeight(y, wide)}px`;
+    return () => Plotly.newPlot(plot, data, chartLayout(x, y, timed, plot.clientWidth), OPTIONS);
   });
+  fillRows([...grid.children]);
   for (const draw of drawings) draw();
 }

@@ -74,7 +74,9 @@ def forecast_page(outlook: Outlook) -> Page:
         first = "" if len(origins) == 1 else f"{origins[0]} to "
         subtitle += f", from the closes of {first}{origins[-1]}"
     parts = [_overview(outlook), *[_skipped(outlook)] * bool(outlook.skipped), _live(outlook)]
-    return Page(title, subtitle, parts, symbol_parts(outlook.details), len(parts) - 1)
+    alone = len(outlook.forecasts) == 1  # then its charts are the main thing, and come first
+    details = symbol_parts(outlook.details, tiles=not alone)
+    return Page(title, subtitle, parts, details, 1 if alone else len(parts))
 
 
 def _day(day: date) -> str:
@@ -87,7 +89,9 @@ def _overview(outlook: Outlook) -> Part:
         return Part()
     verdicts = [row["verdict"] for row in rows]
     glossary = [words for key, words in _GLOSSARY.items() if any(r[key] is not None for r in rows)]
-    small_print, table = [" ".join(glossary)], Table("forecasts", _FORECASTS, rows)
+    one_day = len({row["target_date"] for row in rows}) == 1  # which the title then gives
+    fields = [field for field in _FORECASTS if not (one_day and field.key == "target_date")]
+    small_print, table = [" ".join(glossary)], Table("forecasts", fields, rows)
     if len(rows) == 1:
         return Part(table=table, small_print=small_print)
     if len(outlook.details) < len(rows):
@@ -97,8 +101,9 @@ def _overview(outlook: Outlook) -> Part:
         )
     counts = Counter(verdicts)
     tiles = [
-        Tile("Forecasts", f"{len(rows):,}", f"{len(outlook.skipped):,} left without one"),
-        *(Tile(name, f"{counts[key]:,}", "of them") for key, name in VERDICTS.items()),
+        Tile("Forecasts", f"{len(rows):,}"),
+        *(Tile(name, f"{counts[key]:,}") for key, name in VERDICTS.items()),
+        Tile("Without a forecast", f"{len(outlook.skipped):,}"),
     ]
     words = (
         f"{read_verdicts(verdicts)} At best, a forecast of tomorrow's price is barely better than "
@@ -131,4 +136,5 @@ def _live(outlook: Outlook) -> Part:
         what += f" So far they have had {read_gain(total['r2'])}."
     words = f"{what} It takes years of days to tell a small edge from luck."
     small_print = "Typical error is the root mean square. A ratio under 1 beats “no change”."
-    return Part(title, tiles, [words], (), Table("live", _LIVE, outlook.live), [small_print])
+    table = Table("live", _LIVE, outlook.live, fold="Symbol by symbol")
+    return Part(title, tiles, [words], table=table, small_print=[small_print])

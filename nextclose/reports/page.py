@@ -37,12 +37,16 @@ class Field:
 
 @dataclass(frozen=True)
 class Table:
-    """Columns without any value are left out. A `sortable` one also filters."""
+    """Columns without any value are left out. A `sortable` one also filters.
+
+    A table with a `fold` is hidden behind those words, until they are clicked.
+    """
 
     name: str
     fields: Sequence[Field]
     rows: Sequence[Mapping[str, Any]]
     sortable: bool = True
+    fold: str = ""
 
     @property
     def columns(self) -> dict[Field, list[tuple[Any, str]]]:

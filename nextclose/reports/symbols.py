@@ -43,7 +43,7 @@ class Detail:
         return price_chart(name, self.days, self.closes, self.track, self.forecast)
 
 
-def symbol_parts(details: Sequence[Detail]) -> dict[str, list[Part]]:
+def symbol_parts(details: Sequence[Detail], tiles: bool) -> dict[str, list[Part]]:
     models = {detail.model for detail in details if detail.model}
     charts = {model: ModelCharts(model) for model in models}
     evidence = {model: model.evidence.to_dict("records") for model in models}
@@ -52,7 +52,7 @@ def symbol_parts(details: Sequence[Detail]) -> dict[str, list[Part]]:
         model = detail.model
         figures = evidence[model][model.position[detail.symbol]] if model else None
         parts[detail.symbol] = [
-            Part(tiles=_tiles(detail.forecast), charts=[detail.main_chart()]),
+            Part(tiles=_tiles(detail.forecast) if tiles else (), charts=[detail.main_chart()]),
             _record(detail, figures),
             _model(detail, charts[model]) if model else Part(cautions=[_no_model(detail)]),
             *_errors(detail.track),
@@ -61,8 +61,8 @@ def symbol_parts(details: Sequence[Detail]) -> dict[str, list[Part]]:
 
 
 def _tiles(row: Row) -> list[Tile]:
-    move = f"{change(row)} from {prices('origin_close')(row)}"
-    tiles = [Tile(f"Forecast for {row['target_date']}", prices("forecast_close")(row), move)]
+    day, move = row["target_date"], f"{change(row)} from {prices('origin_close')(row)}"
+    tiles = [Tile(f"Forecast for {day.day} {day:%b}", prices("forecast_close")(row), move)]
     if row["lower_80"] is not None:
         narrow, wide = (prices(f"lower_{level}", f"upper_{level}")(row) for level in (80, 95))
         tiles.append(Tile("80% bounds", narrow, f"95%: {wide}"))
@@ -98,8 +98,8 @@ def _model(detail: Detail, charts: ModelCharts) -> Part:
         charts.descent(symbol),
     ]
     lacks = {
-        "The coefficients have no intervals: those take the model's rows in the store's "
-        "features/.": detail.margins is None,
+        "The coefficients have no intervals: the model's rows are gone from the store's "
+        "features/, or are too few or too many for a report.": detail.margins is None,
         "The features' shares are not shown: they are worked out for the newest day's forecasts, "
         "while the stored bars still give the same one.": detail.shares is None,
     }
