@@ -174,7 +174,9 @@ class Store:
     def _recover(self) -> None:
         for folder in self._committed():
             self._finish(folder)
-        shutil.rmtree(self.root / _WORK, ignore_errors=True)
+        # The folder itself stays, since a reader may be listing it.
+        for folder in list((self.root / _WORK).glob("*")):
+            shutil.rmtree(folder, ignore_errors=True)
         if self.exists(self.root):
             self._add_folders()
 

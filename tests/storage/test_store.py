@@ -90,6 +90,12 @@ def test_a_kill_at_any_step_leaves_all_or_nothing(store, tmp_path, monkeypatch):
             assert not list(copy.glob(".work/*"))
 
 
+def test_the_folder_that_readers_list_outlasts_a_clear_up(store):
+    (store.root / ".work/left-by-a-kill").mkdir()
+    with store.locked():
+        assert list((store.root / ".work").iterdir()) == []
+
+
 def test_a_full_disk_changes_nothing(store, monkeypatch):
     write_all(store, 1)
     calls, write = count(), module.pq.write_table
