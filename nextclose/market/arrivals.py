@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nextclose.market.bars import Bars
+from nextclose.market.bars import ROW_FIELDS, Bars
 from nextclose.market.calendars import Calendar, as_time, get_calendar
 from nextclose.market.exchanges import CalendarChoice, choose_calendars
-from nextclose.market.merge import merge_bars
+from nextclose.market.merge import Merged, merge_bars
 
 Source = Literal["yahoo", "file"]
 State = Literal["added", "updated", "restated", "unchanged", "failed"]
@@ -80,7 +81,7 @@ def receive(arrival: Arrival, stored: Bars, known: Listing | None) -> Series:
     moved = known is None or known.calendar != listing.calendar or arrival.replaces
     bars, firsts = stored, [date.min] * moved
     for new in filter(len, finished):
-        merged = merge_bars(bars, new)
+        merged = _extended(bars, new) or merge_bars(bars, new)
         if symbol in merged.refused:
             return Series(Outcome("failed", merged.refused[symbol]))
         notes += [f"{symbol}: {note}" for note in merged.notes.values()]
@@ -92,6 +93,21 @@ def receive(arrival: Arrival, stored: Bars, known: Listing | None) -> Series:
     outcome = Outcome("unchanged", None, (*arrival.notes, *notes), unfinished)
     series = Series(outcome, listing)
     return replace(series, bars=bars, since=min(firsts)) if firsts else series
+
+
+def _extended(stored: Bars, new: Bars) -> Merged | None:
+    """The merge on an ordinary evening, when the new rows repeat the last ones to the bit."""
+    at = int(np.searchsorted(stored.date, new.date[0]))
+    shared = len(stored) - at
+    pairs = [(getattr(stored, name), getattr(new, name)) for name in ROW_FIELDS]
+    if not shared or any(old[at:].tobytes() != fresh[:shared].tobytes() for old, fresh in pairs):
+        return None
+    if shared == len(new):
+        return Merged(stored)
+    if new.date[shared] == stored.date[-1]:
+        return None
+    columns = (np.concatenate([old[:at], fresh]) for old, fresh in pairs)
+    return Merged(Bars(new.symbols, np.array([0, at + len(new)]), *columns), set(new.symbols))
 
 
 def _listing(arrival: Arrival, stored: Bars, known: Listing | None) -> tuple[Listing, list[str]]:
@@ -123,9 +139,14 @@ def _is_open_to_change(known: Listing, arrival: Arrival) -> bool:
     return bool(arrival.listing or arrival.default_calendar or known.how == "tie-break")
 
 
+@lru_cache
+def _last_closed_day(calendar: Calendar, moment: datetime) -> np.datetime64:
+    return np.datetime64(calendar.last_closed_day(moment))
+
+
 def _finished(part: Part, calendar: Calendar, until: datetime) -> Bars:
     bars = part.bars
-    keep = bars.date <= np.datetime64(calendar.last_closed_day(until))
+    keep = bars.date <= _last_closed_day(calendar, until)
     # A file saved in the middle of a day's trading holds that moment's price for ever after.
     if part.saved and keep[-1] and abs(part.saved.date() - bars.date[-1].item()).days <= 1:
         last = bars.date[-1:]

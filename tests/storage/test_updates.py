@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import date
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,7 @@ def test_a_symbol_never_reaches_a_path(store):
 def test_a_new_day_touches_only_the_newest_file_and_a_repeat_none(store):
     frame = walk(["A", "B"], "2017-01-01")
     put(store, frame[frame["date"] < "2024-03-08"])
-    before, infos = snapshot(store.root), read_symbols(store)
+    infos = read_symbols(store)
     (store.root / "bars/0000-2018.parquet").write_text("fails if read")
     before = snapshot(store.root)
     evening = frame[(frame["date"] > "2024-03-01") & (frame["symbol"] == "A")]
@@ -86,7 +87,7 @@ def test_dirty_bars_stored_piece_by_piece_equal_those_stored_at_once(shared, tmp
     put(whole, rough)
     days = np.sort(rough["date"].unique())
     cuts = [0, *np.sort(random.integers(900, len(days), 6)), len(days) - 1]
-    for first, last in zip(cuts, cuts[1:], strict=False):
+    for first, last in pairwise(cuts):
         put(pieces, rough[rough["date"].between(days[max(first - 30, 0)], days[last])])
     expected, found = everything(whole), everything(pieces)
     assert len(expected[2]) > 100
