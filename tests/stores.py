@@ -1,13 +1,15 @@
 """Small helpers for tests that fill a store and look into it."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from nextclose.market.arrivals import Arrival, Listing, Part
 from nextclose.market.bars import VALUES, Bars
 from nextclose.market.calendars import get_calendar
+from nextclose.storage.schemas import FORECAST_SCHEMA
 from nextclose.storage.symbols import assign_shards, read_symbols
 from nextclose.storage.updates import update_shard
 
@@ -34,6 +36,26 @@ def put(store, frame, **options):
             new = [Arrival(s, "file", until, (Part(bars.select([s])),), **options) for s in symbols]
             outcomes |= update_shard(store, shard, new)
     return outcomes
+
+
+def offer(origin="2024-03-07", target="2024-03-08", close=100.0, **changes):
+    """One live forecast for a day in New York."""
+    row = {
+        "preset": "default",
+        "symbol": "A",
+        "origin_date": date.fromisoformat(origin),
+        "target_date": date.fromisoformat(target),
+        "origin_close": close,
+        "forecast_return": 0.001,
+        **{"lower_80": close * 0.99, "upper_80": close * 1.01},
+        **{"lower_95": close * 0.9, "upper_95": close * 1.1},
+        "forecast_range": np.nan,
+        "model_id": "first",
+        "live": True,
+        "dividends": True,
+        "freezes_at": pd.Timestamp(f"{target}T14:30Z"),
+    }
+    return pa.Table.from_pylist([row | changes], FORECAST_SCHEMA)
 
 
 def stored_bars(root, symbol):

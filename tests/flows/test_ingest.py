@@ -13,8 +13,7 @@ import pytest
 from nextclose.market import prices
 from nextclose.storage.record import keep_forecasts
 from nextclose.storage.store import Store
-from tests.storage.test_record import offer
-from tests.stores import put, rewritten, snapshot, stored_bars, walk
+from tests.stores import offer, put, rewritten, snapshot, stored_bars, walk
 
 STORE = Path("nextclose-store")
 

@@ -2,37 +2,16 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 from nextclose.storage.record import keep_forecasts, read_forecasts
 from nextclose.storage.runs import keep_run, keep_skipped, read_runs, read_skipped
-from nextclose.storage.schemas import FORECAST_SCHEMA
 from nextclose.storage.scores import live_record, read_scores
 from nextclose.storage.scoring import update_scores
-from tests.stores import put, rewritten, snapshot, walk
+from tests.stores import offer, put, rewritten, snapshot, walk
 
 EVENING, NEXT_DAY = "2024-03-07T22:00Z", "2024-03-08T15:00Z"
 PRICES = ["open", "high", "low", "close", "adj_close"]
-
-
-def offer(origin="2024-03-07", target="2024-03-08", close=100.0, **changes):
-    row = {
-        "preset": "default",
-        "symbol": "A",
-        "origin_date": date.fromisoformat(origin),
-        "target_date": date.fromisoformat(target),
-        "origin_close": close,
-        "forecast_return": 0.001,
-        **{"lower_80": close * 0.99, "upper_80": close * 1.01},
-        **{"lower_95": close * 0.9, "upper_95": close * 1.1},
-        "forecast_range": np.nan,
-        "model_id": "first",
-        "live": True,
-        "dividends": True,
-        "freezes_at": pd.Timestamp(f"{target}T14:30Z"),
-    }
-    return pa.Table.from_pylist([row | changes], FORECAST_SCHEMA)
 
 
 @pytest.mark.parametrize(
