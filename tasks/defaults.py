@@ -1,5 +1,6 @@
 """Prefect settings that suit this pipeline, where the user has not chosen otherwise."""
 
+import logging
 import os
 
 _ANALYTICS = "PREFECT_SERVER_ANALYTICS_ENABLED"
@@ -27,3 +28,10 @@ def apply_defaults() -> None:
     if missing := {name: value for name, value in _DEFAULTS.items() if name not in chosen}:
         os.environ.update(missing)
         refresh_global_settings_context()
+    for worker in ("EventsWorker", "APILogWorker"):
+        logging.getLogger(worker).addFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Prefect warns, as the process ends, if even one event is still on its way to the server."""
+    return not str(record.msg).startswith("Still processing items")

@@ -1,3 +1,4 @@
+import logging
 import os
 import subprocess
 import sys
@@ -86,6 +87,13 @@ def test_a_server_that_is_down_is_one_line():
     message = str(raised.value)
     assert "127.0.0.1:9/api cannot be used" in message and "secret" not in message
     assert "\n" not in message and raised.value.exit_status == 1
+
+
+def test_events_on_their_way_at_exit_are_no_warning_but_lost_ones_are(caplog):
+    logger = logging.getLogger("EventsWorker")
+    logger.warning("Still processing items: 1 items remaining...")
+    logger.warning("Events were lost")
+    assert caplog.messages == ["Events were lost"]
 
 
 def test_batches_are_even_and_in_order():
