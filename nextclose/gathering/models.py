@@ -17,7 +17,6 @@ from nextclose.parallel import thread_pools
 from nextclose.storage.catalogue import newest_by_market, read_summary
 from nextclose.storage.models import find_model, read_model
 from nextclose.storage.store import Store
-from nextclose.text import some
 
 Columns = dict[str, np.ndarray]
 
@@ -37,7 +36,9 @@ def inspect_model(store: Store, preset: str, symbol: str | None, name: str | Non
             raise InputError(f"No such model was trained on {symbol}. {suggestion(symbol, homes)}")
         ids = [homes[symbol]]
     if len(ids) > 1:
-        raise InputError(f"Name a symbol, or give --model one of: {some(list(map(str, ids)))}.")
+        raise InputError(
+            f"Each calendar has its own model. Name a symbol, or pass --model {ids[0]}."
+        )
     model = read_model(store, ids[0])
     if not symbol and len(model.symbols) == 1:
         symbol = model.symbols[0]

@@ -63,7 +63,6 @@ function traces([style, ...arrays], xAxis, yAxis) {
 function axisLayout({ title, labels, guides, covers, log }, gridded) {
   const layout = {
     title: { text: literal(title), standoff: 8, font: { size: 12 } },
-    automargin: true,
     tickangle: labels.length ? "auto" : 0,
     zeroline: false,
     showgrid: gridded,
@@ -87,10 +86,10 @@ function chartLayout(x, y, timed, width) {
   const line = { color: grey, width: 1, dash: "dot" };
   const rows = y.labels.length;
   const layout = {
-    margin: { l: 10, r: 12, t: 8, b: 10 },
+    margin: { l: 10, r: 24, t: 8, b: 10 },
     font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#586573" },
-    xaxis: { ...axisLayout(x, rows > 0), nticks: Math.max(5, Math.round(width / 90)) },
-    yaxis: axisLayout(y, rows === 0),
+    xaxis: { ...axisLayout(x, rows > 0), automargin: "bottom", nticks: Math.max(5, Math.round(width / 90)) },
+    yaxis: { ...axisLayout(y, rows === 0), automargin: "left" },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
     hovermode: timed ? "x unified" : "closest",
     hoverlabel: { namelength: -1 },
