@@ -19,8 +19,9 @@ from nextclose.tasks.evening import awaited, day_of_run, not_to_download, try_ag
 from nextclose.tasks.ingest_request import make_request
 from nextclose.tasks.markets import Scope, scope
 from nextclose.tasks.prediction import RETRAIN_AFTER, Day, Predicted, forecast_day, record
+from nextclose.tasks.report import refresh_report
 from nextclose.tasks.runtime import ending, flow, progress
-from nextclose.text import some
+from nextclose.text import counted, some
 
 
 @flow
@@ -60,8 +61,10 @@ def evening(
         found = scope(opened, project, [settings], split_symbols(symbols), day, ingested.failures)
         found = found.on(exchange)
         result = record(opened, settings.name, _days(found, project, settings, day, is_overdue))
+        refresh_report(opened, settings.name, split_symbols(symbols))
     result = replace(result, troubles=[*ingested.bad_files, *ingested.failures])
     announce(result)
+    progress(f"{exchange.code}, as of {day}: {counted(len(result.forecasts), 'forecast')}")
     late = awaited(found, day)
     if late and not is_overdue and try_again(day, attempt, project.schedule):
         minutes = project.schedule.retry_minutes

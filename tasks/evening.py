@@ -25,7 +25,8 @@ _HOPE = timedelta(days=7)  # a symbol with no bar for longer is taken to have st
 def day_of_run(calendar: Calendar, as_of: date | None) -> date:
     """The given day, or else that of the time for which this run was scheduled."""
     if as_of is None:
-        slot, now = flow_run.scheduled_start_time, clock.now()
+        slot = datetime.fromtimestamp(flow_run.scheduled_start_time.timestamp(), UTC)
+        now = clock.now()
         if slot - now > _EARLY:  # someone has started a later day's run by hand
             return evening_day(calendar, now)
         time.sleep(max(0, (slot - now).total_seconds()))

@@ -2,6 +2,8 @@
 
 import atexit
 import logging
+import os
+import secrets
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
@@ -13,7 +15,7 @@ import prefect
 from filelock import FileLock
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import FlowRun, State
-from prefect.context import FlowRunContext, TaskRunContext
+from prefect.context import FlowRunContext, TaskRunContext, refresh_global_settings_context
 from prefect.futures import PrefectFuture
 from prefect.logging.handlers import APILogHandler, PrefectConsoleHandler
 from prefect.settings import get_current_settings, temporary_settings
@@ -37,9 +39,10 @@ _to_ui.addHandler(APILogHandler())
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
-    """Our own errors say all that there is to say."""
+    """Our own errors say all that there is to say, and once is enough."""
     if record.exc_info and isinstance(error := record.exc_info[1], NextcloseError):
         record.msg, record.args, record.exc_info = printable(str(error)), (), None
+        return record.funcName != "run_flow"
     return True
 
 
@@ -191,6 +194,11 @@ def _start_temporary_server() -> None:
             "PREFECT_API_URL, or PREFECT_SERVER_EPHEMERAL_ENABLED=true."
         )
     progress("Starting a temporary Prefect server")
+    # It shares its database with `serve`, and would answer any page in the user's browser.
+    chosen = settings.server.api.auth_string
+    password = (chosen and chosen.get_secret_value()) or f"nextclose:{secrets.token_hex()}"
+    os.environ.update(PREFECT_SERVER_API_AUTH_STRING=password, PREFECT_API_AUTH_STRING=password)
+    refresh_global_settings_context()
     unless_chosen: dict[Any, Any] = {
         "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
         "PREFECT_LOGGING_LEVEL": "CRITICAL",

@@ -5,7 +5,17 @@ from typing import Any
 
 import click
 
-from nextclose.cli import analysis, backtest, data, forecasts, pipeline, start, status
+from nextclose.cli import (
+    analysis,
+    backtest,
+    data,
+    forecasts,
+    pipeline,
+    report,
+    serve,
+    start,
+    status,
+)
 from nextclose.errors import NextcloseError
 
 
@@ -43,3 +53,6 @@ main.add_command(pipeline.train)
 main.add_command(pipeline.predict)
 main.add_command(backtest.backtest)
 main.add_command(forecasts.forecasts)
+main.add_command(report.report)
+main.add_command(report.model)
+main.add_command(serve.serve)
