@@ -19,7 +19,7 @@ from nextclose.flows.train import train
 from nextclose.storage.catalogue import market_name
 
 FLOWS: tuple[Flow[..., Any], ...] = (run, ingest, train, predict, backtest, regress, evening)
-TAG = "nextclose"
+TAG = "nextclose-serve"  # marks the deployments that `serve` may replace or delete
 
 _FIXED = ("store", "config", "calendar")
 
@@ -48,6 +48,7 @@ def _deployment(
         },
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
+    deployment.work_pool_name = None  # takes it back from a work pool
     for field in deployment._parameter_openapi_schema.properties.values():
         _simplify(field)
     return deployment
@@ -56,13 +57,11 @@ def _deployment(
 def _simplify(field: dict[str, Any]) -> None:
     """One box, where the form would hide it behind tabs named "str" and "None".
 
-    The server takes null all the same, for a field that has no default.
+    The server takes null all the same, for a field that has no default and is no menu.
     """
     kinds = field.get("anyOf", [])
     if kinds[1:] == [{"type": "null"}]:
         del field["anyOf"], field["default"]
         field.update(kinds[0])
-        if "enum" in kinds[0]:
-            field["enum"] = [*field["enum"], None]
     if field.get("readOnly"):
         field["description"] = "Set by nextclose serve."

@@ -27,6 +27,8 @@ from nextclose.tasks.markets import scope
 from nextclose.tasks.notify import LAST_NAMED, QUIET
 from nextclose.tasks.runtime import progress
 
+_PROJECT = ("store", "config")
+
 
 @dataclass
 class Keeper:
@@ -44,7 +46,7 @@ class Keeper:
         """Call it before the runner takes any run."""
         for deployment in await self._deployments():
             await close_orphans(self.client, deployment.id)
-            if deployment.parameters.get("store") != self.parameters["store"]:
+            if any(deployment.parameters.get(p) != self.parameters.get(p) for p in _PROJECT):
                 await self.client.delete_deployment(deployment.id)  # and its queued runs
         for flow in definitions.FLOWS:
             self._manual[flow.name] = await self._add(definitions.manual(flow, self.parameters))
@@ -75,7 +77,7 @@ class Keeper:
                 if code not in held and not deployment.paused:
                     await self._make_up(deployment_id, code, schedule, store, project)
         for old in await self._deployments():
-            if old.schedules and old.name != "manual" and old.parameters["calendar"] not in wanted:
+            if old.name != "manual" and old.parameters.get("calendar") not in (*wanted, None):
                 await self.client.delete_deployment(old.id)
         if not wanted:
             progress("Nothing is scheduled yet. A calendar gets its schedule with its first bars.")

@@ -31,7 +31,8 @@ def serve(project: Config, preset: str | None, host: str | None, port: int | Non
     arguments = [str(project.store), str(project.path or ""), preset or ""]
     project.settings(preset)
     check_schedule(project.schedule)
-    make_request(store=arguments[0], config=arguments[1])
+    if project.symbols or project.files:
+        make_request(store=arguments[0], config=arguments[1])
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

@@ -57,7 +57,8 @@ def conclude(result: Predicted) -> Predicted:
     """A flow's result: it fails if nothing was forecast, and is Partial if something was not."""
     count = len(result.forecasts)
     if not count:
-        raise NextcloseError("No symbol got a forecast.")
+        example = "".join(f" {s}: {why.rstrip('.')}." for s, _, why in result.skipped[-1:])
+        raise NextcloseError(f"No symbol got a forecast.{example}")
     summary = f"{counted(count, 'forecast')}, {len(result.skipped):,} skipped"
     skipped = dict.fromkeys(symbol for symbol, _, _ in result.skipped)
     summary += f": {some(list(skipped))}" * bool(skipped)

@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 from typing import Any
 
 import httpx
@@ -17,13 +18,15 @@ QUIET = "repeat"  # the tag of a run whose trouble has been told already
 # `serve` keeps the block's name here, for the run that fails because the settings are unreadable.
 LAST_NAMED = "NEXTCLOSE_NOTIFY"
 
+_PREAMBLE = re.compile(r"^Flow run encountered an exception: ((Nextclose|Input)Error: )?")
+
 
 async def notify(flow_name: str, run: FlowRun, state: State[Any]) -> None:
     """Call the block that the run's settings name, if any. A subflow leaves that to its parent."""
     is_well = state.is_completed() and state.name != PARTIAL
     if is_well or run.parent_task_run_id or QUIET in run.tags or not (name := _block_name(run)):
         return
-    message = (state.message or "").removeprefix("Flow run encountered an exception: ")
+    message = _PREAMBLE.sub("", state.message or "")
     url = url_for(run)
     text = f"nextclose {flow_name}: {state.name}. {message} {url or ''}".strip()
     payload = {

@@ -26,7 +26,7 @@ from nextclose.tasks.runtime import in_batches, run_each, task
 from nextclose.tasks.survey import gather_context
 
 RETRAIN_AFTER = timedelta(days=7)
-SUBSET = "subset"  # the state of a run for named symbols, which cannot say that a day is complete
+SUBSET = "subset"  # the state of a run that was about only some of a day's symbols
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ def forecast_day(market: Market, model: Model, wanted: frozenset[str]) -> Day:
     """The wanted symbols' forecasts. The whole market is read, but only its newest days."""
     skipped = {symbol: reason for symbol, reason in market.behind().items() if symbol in wanted}
     due = {s: day for s, day in market.due.items() if s in wanted and s not in skipped}
-    is_subset = not wanted.issuperset(market.due)
+    is_subset = not wanted.issuperset(market.due) or len(set(market.due.values())) > 1
     if not due:
         return Day(market.day, market.calendar.code, model.id, skipped=skipped, is_subset=is_subset)
     universe = market.recent(model.settings)

@@ -39,8 +39,8 @@ _to_ui.addHandler(APILogHandler())
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
-    """Our own errors say all that there is to say, and once is enough."""
-    if record.exc_info and isinstance(error := record.exc_info[1], NextcloseError):
+    """Our own errors and the system's say all that there is to say, and once is enough."""
+    if record.exc_info and isinstance(error := record.exc_info[1], NextcloseError | OSError):
         record.msg, record.args, record.exc_info = printable(str(error)), (), None
         return record.funcName != "run_flow"
     return True
