@@ -15,7 +15,7 @@ from nextclose.storage.catalogue import list_models
 from nextclose.storage.models import read_model
 from nextclose.storage.store import Store
 from nextclose.tasks import training
-from nextclose.tasks.announce import tell_reasons
+from nextclose.tasks.announce import skipped_artifact, tell_reasons
 from nextclose.tasks.markets import Market, scope
 from nextclose.tasks.runtime import ending, flow, in_batches, progress, run_each
 from nextclose.tasks.survey import gather_context
@@ -54,6 +54,7 @@ def train(
         models = [train_market(market, settings) for market in found.markets]
     problems = found.absent | {s: why for model in models for s, why in model.problems.items()}
     tell_reasons("No model", problems.items())
+    skipped_artifact(f"train-{settings.name}", problems.items())
     if all(len(model.problems) == len(model.symbols) for model in models):
         raise NextcloseError("No symbol got a usable model.")
     summary = f"No model for {counted(len(problems), 'symbol')}"
@@ -74,13 +75,13 @@ def train_market(market: Market, settings: Settings) -> Model:
     )
     works = job.divide(universe)
     statistics = run_each(training.extract_features, in_batches(works), job)
-    scalers = training.fit_scalers(statistics, job)
-    run_each(training.scale_features, in_batches(works), job, scalers)
+    scaler = training.fit_scaler(statistics, job)
+    run_each(training.scale_features, in_batches(works), job, scaler)
     progress(f"Fitting model {model_id}")
     # Sums for every day are large, so this step has few tasks.
     sums = run_each(training.sum_rows, in_batches(works, cores()), job)
     tallies = combine(sums, job.regressions)
-    (fits,) = run_each(training.fit_model, [tallies], job, scalers)
+    (fits,) = run_each(training.fit_model, [tallies], job, scaler)
     paths = trace_paths(tallies, settings, job.context.grid)
     appraisals = run_each(training.walk_forward, in_batches(works), job, paths)
     return training.keep_model(job, fits, tallies, appraisals)

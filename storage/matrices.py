@@ -48,7 +48,7 @@ class Part:
         shared = {"origin_date": grid.days}
         for regression in regressions:
             price = regression.name == PRICE
-            for name, values in _columns(folder, design, regression):
+            for name, values in _columns(design, regression):
                 if values.ndim == 1 and not price:
                     shared[name] = values
                 elif name not in rows:
@@ -59,7 +59,7 @@ class Part:
             self.store.write(path, pa.table(columns), False, use_dictionary=["symbol"], **_OPTIONS)
 
     def read(self, folder: Folder, grid: Grid, regressions: Sequence[Regression]) -> Design:
-        names = {each.name: _names(folder, each) for each in regressions}
+        names = {each.name: _names(each) for each in regressions}
         wanted = ["symbol", "origin_date", "ready", *(n for own in names.values() for n in own)]
         table = self.store.read(self.path(folder), list(dict.fromkeys(wanted)))
         shared = self.store.read(self.path(folder, "shared"))
@@ -95,18 +95,17 @@ def prune(store: Store, kept: ModelId) -> None:
                 shutil.rmtree(path)
 
 
-def _names(folder: Folder, regression: Regression) -> list[str]:
-    """Its features, then its target, weight and level. Only a raw feature serves several."""
+def _names(regression: Regression) -> list[str]:
+    """Its features, then its target, weight and level."""
     own = "" if regression.name == PRICE else f"{regression.name}: "
-    prefix = own if folder == "scaled" else ""
-    features = [f"{prefix}{feature}" for feature in regression.features]
+    features = map(str, regression.features)
     return [*features, *(f"{own}{name}" for name in ("target", "weight", "level"))]
 
 
-def _columns(folder: Folder, design: Design, regression: Regression) -> Iterator[tuple[str, Array]]:
+def _columns(design: Design, regression: Regression) -> Iterator[tuple[str, Array]]:
     rows = design.rows[regression.name]
     values = (*rows.columns, rows.target, rows.weight, design.levels.get(regression.name))
-    pairs = zip(_names(folder, regression), values, strict=True)
+    pairs = zip(_names(regression), values, strict=True)
     return ((name, column) for name, column in pairs if column is not None)
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from nextclose.features.evaluate import Context
 from nextclose.forecasting import training
 from nextclose.forecasting.design import Design, build_design
-from nextclose.forecasting.fitting import Fit, Tallies, combine, fit
+from nextclose.forecasting.fitting import Fit, Tallies, combine, fit, scale_and_fit, tally
 from nextclose.forecasting.model import Model
-from nextclose.forecasting.regressions import Regression, regressions
+from nextclose.forecasting.regressions import PRICE, Regression, regressions
 from nextclose.forecasting.settings import Settings
 from nextclose.forecasting.training import Appraisal, tally_design, walked
 from nextclose.forecasting.universe import Batch, Universe
@@ -43,6 +43,10 @@ class Job:
     def regressions(self) -> list[Regression]:
         return regressions(self.settings)
 
+    @property
+    def price(self) -> Regression:
+        return self.regressions[0]
+
     def divide(self, universe: Universe) -> list[Work]:
         """Also clears the way of what an interrupted training left."""
         prune(self.store, self.model_id)
@@ -55,52 +59,51 @@ class Job:
 
 @task
 def extract_features(works: Sequence[Work], job: Job) -> Tallies:
-    """Write features/, and give the statistics that the scalers need."""
+    """Write features/, and give the statistics that the scaler needs."""
 
     def extract(work: Work) -> Tallies:
         design = build_design(work.batch.load(), job.context, job.settings)
         work.part.write("features", design, job.regressions)
-        return tally_design(design, job.settings)
+        return {PRICE: tally(job.price, design.rows[PRICE], design.grid)}
 
-    return combine(map(extract, works), job.regressions)
+    return combine(map(extract, works), [job.price])
 
 
-def fit_scalers(tallies: Sequence[Tallies], job: Job) -> dict[str, Scaler]:
-    whole = combine(tallies, job.regressions)
-    return {name: tally.scaler(job.settings) for name, tally in whole.items()}
+def fit_scaler(statistics: Sequence[Tallies], job: Job) -> Scaler:
+    return combine(statistics, [job.price])[PRICE].scaler(job.price)
 
 
 @task
-def scale_features(works: Sequence[Work], job: Job, scalers: Mapping[str, Scaler]) -> None:
-    """Read features/, and write scaled/."""
+def scale_features(works: Sequence[Work], job: Job, scaler: Scaler) -> None:
+    """Read the price regression's rows from features/, and write them to scaled/."""
     for work in works:
-        design = work.part.read("features", job.context.grid, job.regressions)
-        work.part.write("scaled", _scaled(design, job, scalers, work.positions), job.regressions)
+        design = work.part.read("features", job.context.grid, [job.price])
+        own, rows = scaler if job.price.pooled else scaler[work.positions], design.rows[PRICE]
+        scaled = replace(design, rows={PRICE: replace(rows, columns=own.scale(rows.columns))})
+        work.part.write("scaled", scaled, [job.price])
 
 
 @task
 def sum_rows(works: Sequence[Work], job: Job) -> Tallies:
-    """Read scaled/, and give the sums that least squares needs."""
-    designs = (work.part.read("scaled", job.context.grid, job.regressions) for work in works)
-    daily = walked(job.settings)
-    return combine((tally_design(d, job.settings, daily) for d in designs), job.regressions)
+    """Read the written rows, and give the sums that least squares needs."""
+    designs = (_written(work, job, job.regressions) for work in works)
+    return combine((tally_design(design, job.settings) for design in designs), job.regressions)
 
 
 @task
-def fit_model(tallies: Tallies, job: Job, scalers: Mapping[str, Scaler]) -> dict[str, Fit]:
-    return {
-        each.name: fit(each, scalers[each.name], tallies[each.name].moments, job.settings)
-        for each in job.regressions
-    }
+def fit_model(tallies: Tallies, job: Job, scaler: Scaler) -> dict[str, Fit]:
+    price = fit(job.price, scaler, tallies[PRICE].moments, job.settings)
+    sizes = {r.name: scale_and_fit(r, tallies[r.name], job.settings) for r in job.regressions[1:]}
+    return {PRICE: price, **sizes}
 
 
 @task
 def walk_forward(works: Sequence[Work], job: Job, paths: Paths) -> list[Appraisal]:
     """Forecast each past day from the days before it, for the verdict and the bounds."""
-    grid, chosen, appraisals = job.context.grid, walked(job.settings), []
+    chosen, appraisals = walked(job.settings), []
     for work in works:
-        design = work.part.read("scaled", grid, chosen)
-        past = walk(design, chosen, paths, grid.settled)
+        design = _written(work, job, chosen)
+        past = walk(design, chosen, paths, design.grid.settled)
         work.part.write_walk(training.recent_walk(design, past))
         appraisals.append(training.appraise(design, past, job.settings))
     return appraisals
@@ -117,10 +120,10 @@ def keep_model(
     return model
 
 
-def _scaled(design: Design, job: Job, scalers: Mapping[str, Scaler], symbols: slice) -> Design:
-    rows = {}
-    for each in job.regressions:
-        scaler, own = scalers[each.name], design.rows[each.name]
-        columns = (scaler if each.pooled else scaler[symbols]).scale(own.columns)
-        rows[each.name] = replace(own, columns=columns)
-    return replace(design, rows=rows)
+def _written(work: Work, job: Job, chosen: Sequence[Regression]) -> Design:
+    """The price's rows from scaled/, and the sizes', which have no units, from features/."""
+    price = work.part.read("scaled", job.context.grid, chosen[:1])
+    if len(chosen) == 1:
+        return price
+    sizes = work.part.read("features", job.context.grid, chosen[1:])
+    return replace(price, rows=price.rows | sizes.rows, levels=price.levels | sizes.levels)

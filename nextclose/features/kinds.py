@@ -134,6 +134,8 @@ KINDS: dict[str, Kind] = {
     "at_most": Kind("values", np.minimum, "ff"),
     "clip": Kind("values", lambda values, limit: np.clip(values, -limit, limit), "ff"),
     "equals": Kind("values", _equals, "fc"),
+    "below": Kind("values", lambda values, limit: np.less(values, limit) * 1.0, "ff"),
+    "unless": Kind("values", lambda flag, values: np.where(flag > 0, 0.0, values), "ff"),
     "or_else": Kind("values", _or_else, "ff"),
     "widest": Kind("values", _true_range, "fff"),
     # Indicators
@@ -152,6 +154,16 @@ KINDS: dict[str, Kind] = {
     "volatility": _formula("times(0.6, recent(move, 22))"),
     "shock": _formula("clip(ratio(return, volatility), 4)"),
     "capped": _formula("clip(or_else({0}, 0), times(4, volatility))", "f"),
+    # Yahoo's "close" of a currency is its price as the day begins, so the day's range would give
+    # away the next "close". Such a series hardly moves from open to close, and gets 0 here.
+    "mid_over_close": _formula(
+        "unless(below(recent(abs(intraday), 22), times(0.3, recent(abs(return), 22))),"
+        " times(0.5, plus(high_over_close, low_over_close)))"
+    ),
+    # 1 for a symbol with steady volume, and towards 0 for one that trades in fits and starts
+    "liquidity": _formula(
+        "ratio(0.35, at_least(recent(or_else(abs(surprise(volume, 1, 22)), 1.5), 63), 0.35))"
+    ),
     "activity": _formula("plus(surprise(move, 1, 22), or_else(surprise(volume, 1, 22), 0))"),
     # A day far busier than the market's: mostly earnings, which recur by quarter and by year
     "news": _formula("at_least(minus(activity, plus(1, times(0.8, market(activity)))), 0)"),

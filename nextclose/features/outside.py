@@ -32,6 +32,7 @@ class Series(Checked):
     symbol_column: str | None = None
     timezone: str | None = None
     dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal[".", ","] | None = None
 
     @field_validator("delay", mode="before")
     @classmethod
@@ -58,7 +59,7 @@ class Series(Checked):
 
 def read_series(series: Series) -> Published | dict[str, Published]:
     """One series for all symbols, or one for each."""
-    table = read_table(series.file, dates=series.dates)
+    table = read_table(series.file, dates=series.dates, decimal=series.decimal)
     symbol = table.find(series.symbol_column) if series.symbol_column else table.symbol_column
     dated = table.find(series.date_column) if series.date_column else table.date_column
     published = table.find(series.published) if series.published else None

@@ -11,13 +11,13 @@ LEVELS = (80, 95)
 # For each bound: the share of days that should fall beyond it; where it lies for a typical
 # share, in mean absolute errors; and the power by which it must move when more days fall beyond.
 _TAILS = (0.025, 0.1, 0.1, 0.025)
-_TYPICAL = (-2.7, -1.53, 1.53, 2.6)
+_TYPICAL = (-2.7, -1.57, 1.57, 2.58)
 _POWERS = (0.35, 0.55, 0.55, 0.35)
 
-_TYPICAL_ERROR = 0.58  # the mean absolute error, in expected moves
+_TYPICAL_ERROR = 0.57  # the mean absolute error, in expected moves
 _LARGEST_ERROR = 4.0
-_SCALE_DAYS, _SCALE_PRIOR = 500, 40
-_TAIL_DAYS, _TAIL_PRIOR = 1250, 400
+_SCALE_DAYS, _SCALE_PRIOR = 1250, 40
+_TAIL_DAYS, _TAIL_PRIOR = 2500, 800
 _EDGE = 0.05  # a day this near a bound counts in part, so that rounding cannot tip a whole day
 
 

@@ -67,10 +67,12 @@ def _rows(features: Evaluator, regression: Regression, warm: Mask) -> Rows:
     usable = np.isfinite(target)
     for column in columns:
         usable &= np.isfinite(column)
-    if regression.baseline or regression.weighted:
-        usable &= warm
-    weight = _steadying_weights(features) if regression.weighted else 1.0
-    return Rows(columns, target, np.where(usable, weight, 0.0))
+    if not (regression.baseline or regression.weighted):
+        return Rows(columns, target, usable.astype(float))
+    weight = features["liquidity"] ** 2
+    if regression.weighted:
+        weight *= _steadying_weights(features)
+    return Rows(columns, target, np.where(usable & warm, weight, 0.0))
 
 
 def _steadying_weights(features: Evaluator) -> Array:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextclose.arrays import Array, Index
-from nextclose.forecasting.design import Design
+from nextclose.arrays import Array, Index, Mask
+from nextclose.features.panel import Grid
 from nextclose.forecasting.regressions import Regression
 from nextclose.forecasting.settings import Settings
 from nextclose.regression.cost import Cost
@@ -33,8 +33,8 @@ class Tally:
     extremes: tuple[Array, Array] | None
     daily: Moments | None
 
-    def scaler(self, settings: Settings) -> Scaler:
-        return fit_scaler(settings.scaler, self.moments, self.extremes)
+    def scaler(self, regression: Regression) -> Scaler:
+        return fit_scaler(regression.scaler, self.moments, self.extremes)
 
 
 Tallies = dict[str, Tally]
@@ -52,25 +52,20 @@ class Fit:
     descent: Descent | None
 
 
-def training_days(design: Design, regression: Regression) -> slice:
+def training_days(regression: Regression, grid: Grid) -> slice:
     """The origins that a fit at the grid's last day learns from."""
-    end = int(design.grid.settled[-1])
+    end = int(grid.settled[-1])
     return slice(max(0, end - (regression.window or end)), end)
 
 
-def tally(design: Design, regression: Regression, *, scaler: str, daily: bool) -> Tally:
-    days = training_days(design, regression)
-    every = design.rows[regression.name]
+def tally(regression: Regression, every: Rows, grid: Grid, *, daily: bool = False) -> Tally:
+    days = training_days(regression, grid)
     rows = every.part(days=days)
     by_day = every.by_day() if daily and regression.pooled else None
     used = rows.weight > 0
-    positions = np.broadcast_to(np.arange(days.start, days.stop, dtype=np.int32), used.shape)
-    span = (
-        positions.min(axis=1, where=used, initial=days.stop),
-        positions.max(axis=1, where=used, initial=-1),
-    )
+    span = _span(used, days.start)
     moments = rows.by_symbol() if by_day is None else by_day[days]
-    extremes = rows.extremes() if scaler in NEEDS_EXTREMES else None
+    extremes = rows.extremes() if regression.scaler in NEEDS_EXTREMES else None
     result = Tally(moments, used.sum(axis=0), span, extremes, by_day)
     return _pooled(result) if regression.pooled else result
 
@@ -87,8 +82,8 @@ def combine(batches: Iterable[Tallies], regressions: Sequence[Regression]) -> Ta
     return whole
 
 
-def cost_of(regression: Regression, moments: Moments) -> Cost:
-    """The cost to minimise, over the features that selection keeps."""
+def cost_of(regression: Regression, moments: Moments, spread: Array | float = 1.0) -> Cost:
+    """The cost to minimise, over the features that selection keeps. `spread` is their scaler's."""
     if regression.select and len(moments.rows):
         chosen = select_columns(
             square_root(moments),
@@ -99,12 +94,13 @@ def cost_of(regression: Regression, moments: Moments) -> Cost:
             tolerance=SUMS_TOLERANCE,
         ).chosen
         moments = moments.keeping(chosen[:, 1:])
-    return Cost(moments, regression.ridge, regression.prior)
+    usual_spread = np.divide(regression.usual_spread or 0.0, spread)
+    return Cost(moments, regression.ridge, regression.prior, usual_spread)
 
 
 def fit(regression: Regression, scaler: Scaler, scaled: Moments, settings: Settings) -> Fit:
     """Fit every group at once, from the sums of its scaled rows."""
-    cost = cost_of(regression, scaled.keeping(scaler.varies))
+    cost = cost_of(regression, scaled.keeping(scaler.varies), scaler.spread)
     problems: list[str | None] = [None] * len(scaled.rows)
     descent = None
     # The user's solver is for the user's features. The sizes' own always get descent's best.
@@ -125,17 +121,15 @@ def fit(regression: Regression, scaler: Scaler, scaled: Moments, settings: Setti
     return Fit(scaler, theta, scaled.rows, cost.penalty, problems, descent)
 
 
-def fit_rows(regression: Regression, rows: Rows, settings: Settings) -> Fit:
-    """Scale and fit a model for each symbol, straight from its feature arrays."""
-    moments = rows.by_symbol()
-    extremes = rows.extremes() if settings.scaler in NEEDS_EXTREMES else None
-    scaler = fit_scaler(settings.scaler, moments, extremes)
-    return fit(regression, scaler, scaler.scale_moments(moments), settings)
+def scale_and_fit(regression: Regression, raw: Tally, settings: Settings) -> Fit:
+    """From the sums of unscaled rows."""
+    scaler = raw.scaler(regression)
+    return fit(regression, scaler, scaler.scale_moments(raw.moments), settings)
 
 
 def _remedy(descent: Descent, cost: Cost, group: int, settings: Settings) -> str:
     if descent.diverged[group] and settings.learning_rate:
-        alone = Cost(cost.moments[group : group + 1], cost.ridge, cost.prior)
+        alone = cost[group : group + 1]
         return (
             f"gradient descent diverged at learning_rate = {settings.learning_rate:g}. Use about "
             f"{largest_safe_rate(alone)[0]:.2g}, or leave it out to have the step chosen"
@@ -149,6 +143,14 @@ def _remedy(descent: Descent, cost: Cost, group: int, settings: Settings) -> str
         f"gradient descent did not converge in {descent.steps[group]:,} steps. To fix it, "
         f'{", ".join(remedies)} or set solver = "exact"'
     )
+
+
+def _span(used: Mask, start: int) -> tuple[Index, Index]:
+    """Each symbol's first and last used position; beyond the grid's ends if it has none."""
+    edged = np.pad(used, ((0, 0), (1, 1)))
+    empty, width = ~used.any(axis=1), used.shape[1]
+    first, last = edged.argmax(axis=1) - 1, width - edged[:, ::-1].argmax(axis=1)
+    return np.where(empty, start + width, start + first), np.where(empty, -1, start + last)
 
 
 def _joined(first: Tally, second: Tally) -> Tally:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from nextclose.features.language import Feature, parse_feature, parse_features
 from nextclose.forecasting.settings import Settings
+from nextclose.regression.scalers import ScalerName
 
 PRICE = "price"
 MOVE = "move"
@@ -12,6 +13,7 @@ _MOVE_FEATURES = (
     *("surprise(move, 2, 22)", "surprise(move, 63, 22)", "log(volatility)"),
     *("surprise(range, 1, 22)", "surprise(range, 5, 22)", "surprise(volume, 1, 22)"),
     *("recent(shock, 22)", "weeks_ago(news, 13)", "weeks_ago(news, 52)"),
+    "market(clip(ratio(low_over_close, volatility), 4))",
     *(f"market(surprise(move, {bars}, 22))" for bars in (1, 5, 63)),
     *("market(shock)", "at_most(market(shock), 0)", "recent(market(shock), 5)"),
     "market(clip(ratio(high_over_close, volatility), 4))",
@@ -29,13 +31,15 @@ _VOLUME_FEATURES = (
     *("times(expiry, quarter_month)", "lag(times(expiry, quarter_month), 2)"),
 )
 
-# For each output: the series whose logarithm is forecast, and the features that do it
+# For each output: the series that gives its usual level, what is forecast, and the features.
+# Bounds are for the close, so its own move counts beside the day's true range.
 _SIZES = {
-    "bounds": (MOVE, _MOVE_FEATURES),
-    "range": ("range", _MOVE_FEATURES),
-    "volume": ("volume", _VOLUME_FEATURES),
+    "bounds": (MOVE, "plus(times(0.5, move), abs(return))", _MOVE_FEATURES),
+    "range": ("range", "range", _MOVE_FEATURES),
+    "volume": ("volume", "volume", _VOLUME_FEATURES),
 }
 _SIZE_PRIOR = 60.0
+_SIZE_SPREAD = 0.2
 _SIZE_RIDGE = 1e-4  # for a universe of one, whose market features repeat its own
 
 
@@ -47,10 +51,12 @@ class Regression:
     outcome: Feature
     features: tuple[Feature, ...]
     baseline: Feature | None = None
+    scaler: ScalerName = "standard"
     weighted: bool = False
     pooled: bool = True
     ridge: float = 0.0
     prior: float = 0.0
+    usual_spread: tuple[float, ...] = ()
     window: int | None = None
     select: str | None = None
     criterion: str = "aic"
@@ -64,7 +70,7 @@ class Regression:
 
     @property
     def inputs(self) -> tuple[Feature, ...]:
-        extra = (self.baseline, parse_feature("volatility") if self.weighted else None)
+        extra = (self.baseline, *parse_features(["volatility", "liquidity"] * self.weighted))
         return (*self.features, self.outcome, *(feature for feature in extra if feature))
 
 
@@ -74,6 +80,7 @@ def regressions(settings: Settings) -> list[Regression]:
         PRICE,
         parse_feature(settings.target),
         parse_features(settings.features),
+        scaler=settings.scaler,
         weighted=settings.weights == "volatility",
         pooled=settings.pooled,
         ridge=settings.ridge,
@@ -99,14 +106,16 @@ def lookback(settings: Settings) -> int:
     return max(settings.min_bars, *(feature.lookback for feature in inputs(settings)))
 
 
-def _size(series: str, names: tuple[str, ...], settings: Settings) -> Regression:
+def _size(series: str, outcome: str, names: tuple[str, ...], settings: Settings) -> Regression:
     """Each feature is 0 on an ordinary day, so 0 stands in where the bars cannot give it."""
     built_in = parse_features(f"or_else({name}, 0)" for name in names)
+    added = parse_features(settings.size_features)
     return Regression(
         series,
-        parse_feature(f"log({series})"),
-        (*built_in, *parse_features(settings.size_features)),
+        parse_feature(f"log({outcome})"),
+        (*built_in, *added),
         baseline=parse_feature(f"recent(log({series}), 22)"),
         ridge=_SIZE_RIDGE,
         prior=_SIZE_PRIOR,
+        usual_spread=(_SIZE_SPREAD,) * len(built_in) + (0.0,) * len(added),
     )

@@ -36,7 +36,7 @@ class Settings(Checked):
     features: tuple[str, ...] = (
         "lag(capped(return), 1..2)",
         "recent(capped(return), 5)",
-        "capped(plus(high_over_close, low_over_close))",
+        "capped(mid_over_close)",
         "market(capped(return))",
         "recent(market(capped(return)), 5)",
         "market(capped(overnight))",

@@ -1,7 +1,7 @@
 """The steps of training. The flow runs them as tasks over Parquet, and `train` in memory."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from nextclose.features.panel import Grid
 from nextclose.forecasting.bounds import BOUNDS
 from nextclose.forecasting.design import Design, build_design
 from nextclose.forecasting.evidence import Errors, sum_errors, weigh
-from nextclose.forecasting.fitting import Fit, Tallies, combine, fit, tally
+from nextclose.forecasting.fitting import Fit, Tallies, combine, scale_and_fit, tally
 from nextclose.forecasting.forecasts import Forecasts
 from nextclose.forecasting.model import Model
 from nextclose.forecasting.regressions import MOVE, PRICE, Regression, regressions
@@ -39,9 +39,9 @@ def walked(settings: Settings) -> list[Regression]:
     return [each for each in regressions(settings) if each.name in (PRICE, MOVE)]
 
 
-def tally_design(design: Design, settings: Settings, daily: Sequence[Regression] = ()) -> Tallies:
+def tally_design(design: Design, settings: Settings) -> Tallies:
     return {
-        each.name: tally(design, each, scaler=settings.scaler, daily=each in daily)
+        each.name: tally(each, design.rows[each.name], design.grid, daily=each in walked(settings))
         for each in regressions(settings)
     }
 
@@ -117,7 +117,7 @@ def train(universe: Universe, context: Context, settings: Settings) -> Model:
 
     def sum_rows(batch: Batch) -> Tallies:
         design = build_design(batch.load(), context, settings)
-        return tally_design(design, settings, walked(settings))
+        return tally_design(design, settings)
 
     def look_back(batch: Batch) -> Appraisal:
         design = build_design(batch.load(), context, settings, walked(settings))
@@ -125,11 +125,7 @@ def train(universe: Universe, context: Context, settings: Settings) -> Model:
 
     grid = context.grid
     tallies = combine(in_parallel(sum_rows, universe.batches), regressions(settings))
-    fits = {}
-    for each in regressions(settings):
-        scaler = tallies[each.name].scaler(settings)
-        scaled = scaler.scale_moments(tallies[each.name].moments)
-        fits[each.name] = fit(each, scaler, scaled, settings)
+    fits = {r.name: scale_and_fit(r, tallies[r.name], settings) for r in regressions(settings)}
     paths = trace_paths(tallies, settings, grid)
     digest = hashlib.sha256(b"".join(fitted.theta.tobytes() for fitted in fits.values()))
     model_id = f"{settings.name}-memory-{digest.hexdigest()[:10]}"

@@ -15,16 +15,33 @@ class Cost:
 
     `prior` acts like that many days on which the target was 0 whatever the features. It adds
     prior / days to the ridge, and draws the target's mean towards 0, so it fades as days gather.
+    On those days a feature varied by at least its `usual_spread`, so that one which has hardly
+    varied yet cannot get a huge coefficient.
     """
 
     moments: Moments
     ridge: float = 0.0
     prior: float = 0.0
+    usual_spread: Array | float = 0.0  # broadcasts to (groups, features)
+
+    def __getitem__(self, groups: slice | Mask) -> "Cost":
+        spread = np.broadcast_to(self.usual_spread, self.moments.variance[:, 1:-1].shape)
+        return Cost(self.moments[groups], self.ridge, self.prior, spread[groups])
 
     @cached_property
     def penalty(self) -> Array:
         """The ridge with the prior's part: (groups,)."""
         return np.asarray(self.ridge + self.prior / np.maximum(self.moments.days, 1))
+
+    @cached_property
+    def stiffness(self) -> Array:
+        """What the penalty adds to each feature's mean square: (groups, features)."""
+        variance = self.moments.variance[:, 1:-1]
+        stiffness = self.penalty[:, None] * variance
+        if np.any(self.usual_spread):
+            shortfall = np.maximum(np.square(self.usual_spread) - variance, 0)
+            stiffness += (self.penalty - self.ridge)[:, None] * shortfall
+        return stiffness
 
     @cached_property
     def doubted_mean(self) -> Array:
@@ -42,8 +59,8 @@ class Cost:
     def gram(self) -> Array:
         """The cost's second derivatives: (groups, terms, terms)."""
         gram = self.moments.sums[:, :-1, :-1] / self.moments.weight[:, None, None]
-        terms = np.arange(gram.shape[1])
-        gram[:, terms, terms] += self.penalty[:, None] * self.moments.variance[:, :-1]
+        features = np.arange(1, gram.shape[1])
+        gram[:, features, features] += self.stiffness
         return gram * self.free[:, :, None] * self.free[:, None, :]
 
     @cached_property

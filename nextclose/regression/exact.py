@@ -15,28 +15,28 @@ DEPENDENT_SHARE = 1e-10
 
 def solve(cost: Cost) -> Array:
     """(groups, terms). Dependent features share their effect, as in descent on standard scores."""
-    lower, dependent = _factor(cost.moments, cost.penalty)
+    lower, dependent = _factor(cost)
     theta = lower[-1, :-1].copy()
     for j in reversed(range(len(theta))):
         theta[j] -= np.einsum("pg,pg->g", lower[j + 1 : -1, j], theta[j + 1 :])
         theta[j] *= _reciprocal(lower[j, j])
     if dependent.any():
-        singular = Cost(cost.moments[dependent], cost.ridge, cost.prior)
-        theta[:, dependent] = _minimum_norm(singular).T
+        theta[:, dependent] = _minimum_norm(cost[dependent]).T
     theta[0] -= cost.doubted_mean
     return theta.T
 
 
 def square_root(moments: Moments) -> Array:
     """Upper triangular R with RᵀR equal to the sums: (groups, terms + 1, terms + 1)."""
-    return _factor(moments, np.zeros(len(moments.rows)))[0].transpose(2, 1, 0)
+    return _factor(Cost(moments))[0].transpose(2, 1, 0)
 
 
-def _factor(moments: Moments, penalty: Array) -> tuple[Array, Mask]:
+def _factor(cost: Cost) -> tuple[Array, Mask]:
     """Cholesky's factor of the penalised sums, with a zero column for a term that adds nothing.
 
     Also the groups in which such a term is a feature that varies.
     """
+    moments = cost.moments
     sums = moments.sums.transpose(1, 2, 0)
     spread = moments.variance.T * moments.weight
     size, _, groups = sums.shape
@@ -45,7 +45,8 @@ def _factor(moments: Moments, penalty: Array) -> tuple[Array, Mask]:
         column = sums[j:, j] - np.einsum("ipg,pg->ig", lower[j:, :j], lower[j, :j])
         pivot, feature = column[0], 0 < j < size - 1
         if feature:
-            pivot += penalty * spread[j]
+            if cost.ridge or cost.prior:
+                pivot += cost.stiffness[:, j - 1] * moments.weight
             floor = DEPENDENT_SHARE * spread[j] + 1e-14 * sums[j, j]
             dependent |= (pivot <= floor) & (spread[j] > 0)
             pivot *= (pivot > floor) & (spread[j] > 0)
@@ -60,7 +61,7 @@ def _minimum_norm(cost: Cost) -> Array:
     centred = moments.sums[:, 1:, 1:] / moments.weight[:, None, None]
     centred -= mean[:, :, None] * mean[:, None, :]
     correlation = centred[:, :-1, :-1] * scale[:, :, None] * scale[:, None, :]
-    correlation += cost.penalty[:, None, None] * np.eye(scale.shape[1])
+    correlation += (cost.stiffness * scale**2)[:, :, None] * np.eye(scale.shape[1])
     noise = 1e-14 * (moments.mean_square[:, 1:-1] * scale**2).max(axis=1)
     inverse = np.linalg.pinv(correlation, hermitian=True, rtol=np.maximum(DEPENDENT_SHARE, noise))
     slopes = np.matvec(inverse, centred[:, :-1, -1] * scale) * scale
