@@ -12,13 +12,14 @@ from nextclose.forecasting.backtesting import Backtest, Period, add_sums
 from nextclose.forecasting.evidence import Evidence, weigh
 from nextclose.forecasting.settings import Settings
 from nextclose.market.symbols import split_symbols
-from nextclose.parallel import cores
+from nextclose.outfile import check_out
 from nextclose.reports.page import report_file
 from nextclose.storage.store import Store
 from nextclose.tasks import backtesting
 from nextclose.tasks.announce import skipped_artifact, table_artifact, tell_reasons
 from nextclose.tasks.backtesting import Walked
 from nextclose.tasks.markets import Market, scope
+from nextclose.tasks.placement import on_cluster, slots
 from nextclose.tasks.report import report_backtest
 from nextclose.tasks.runtime import ending, flow, in_batches, progress, run_each
 from nextclose.tasks.survey import gather_context
@@ -63,10 +64,13 @@ def backtest(
     project = load_config(config, store)
     presets = [project.settings(name) for name in split_symbols(preset or project.preset)]
     period = Period(start, min(filter(None, (end, as_of)), default=None), refit_every)
-    named, file = split_symbols(symbols), backtesting.output_file(out)
+    named, file = (
+        split_symbols(symbols),
+        check_out(Path(out).expanduser().absolute()) if out else None,
+    )
     page = report_file(report) if report else None
     opened = Store.open(project.store, create=bool(named))
-    with opened.locked(progress), opened.scratch() as folder:
+    with opened.locked(progress), opened.scratch() as folder, on_cluster(project):
         failures = fetch_new(opened, project, named)
         found = scope(opened, project, presets, named, period.end, failures)
         walked = [
@@ -103,7 +107,7 @@ def _replay(
     universe = market.universe()
     progress(f"Backtesting {counted(len(market.infos), 'symbol')} of {market.calendar.code}")
     run = Backtest(presets, gather_context(market, universe, presets), period)
-    groups = in_batches(universe.batches, cores()) if run.pools else []
+    groups = in_batches(universe.batches, slots()) if run.pools else []
     sums = add_sums(run_each(backtesting.sum_by_day, groups, run))
     paths = dict(zip(sums, run_each(backtesting.refit_daily, sums.items(), run), strict=True))
     del sums

@@ -13,12 +13,14 @@ from nextclose.forecasting.settings import Settings
 from nextclose.market.calendars import get_calendar
 from nextclose.market.symbols import split_symbols
 from nextclose.storage.store import Store
-from nextclose.tasks.announce import announce, conclude
+from nextclose.tasks.announce import announce
 from nextclose.tasks.catch_up import keeping_stored, missed_days
 from nextclose.tasks.evening import awaited, day_of_run, not_to_download, try_again
 from nextclose.tasks.ingest_request import make_request
 from nextclose.tasks.markets import Scope, scope
+from nextclose.tasks.placement import on_cluster
 from nextclose.tasks.prediction import RETRAIN_AFTER, Day, Predicted, forecast_day, record
+from nextclose.tasks.publish import conclude_published, publish
 from nextclose.tasks.report import refresh_report
 from nextclose.tasks.runtime import ending, flow, progress
 from nextclose.text import counted, some
@@ -54,13 +56,14 @@ def evening(
     others = settings.named("of")
     request = make_request(symbols, store=store, config=config, also=" ".join(others))
     opened = Store.open(project.store, create=True)
-    with opened.locked(progress):
+    with opened.locked(progress), on_cluster(project):
         is_overdue = day < exchange.last_finished(clock.now())
         spared = not_to_download(opened, exchange, day if is_overdue or attempt > 1 else None)
         ingested = take_in(opened, request, spared.difference(others, map(str.upper, others)))
         found = scope(opened, project, [settings], split_symbols(symbols), day, ingested.failures)
         found = found.on(exchange)
         result = record(opened, settings.name, _days(found, project, settings, day, is_overdue))
+        unpublished = publish(opened, project)
         refresh_report(opened, settings.name, split_symbols(symbols))
     result = replace(result, troubles=[*ingested.bad_files, *ingested.failures])
     announce(result)
@@ -71,7 +74,7 @@ def evening(
         message = f"No bar of {day} yet for {some(late)}. Trying again in {minutes:g} minutes."
         progress(message)
         return ending("Postponed", result, message)
-    return conclude(result)
+    return conclude_published(result, unpublished)
 
 
 def _days(

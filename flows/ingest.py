@@ -13,6 +13,7 @@ from nextclose.tasks.ingest_files import apply_calendars, ingest_files
 from nextclose.tasks.ingest_request import Ingested, IngestFailed, Request, make_request
 from nextclose.tasks.ingest_yahoo import ingest_yahoo
 from nextclose.tasks.markets import lacking
+from nextclose.tasks.placement import on_this_machine
 from nextclose.tasks.runtime import ending, flow, progress
 
 
@@ -66,7 +67,8 @@ def ingest(
 
 def take_in(store: Store, request: Request, spared: Collection[str]) -> Ingested:
     """Read files, download all but the `spared` symbols, and score. The caller holds the lock."""
-    result = ingest_files(store, request)
+    with on_this_machine():  # a transaction that a dead worker left half done cannot be repeated
+        result = ingest_files(store, request)
     result |= ingest_yahoo(store, request, {*result.outcomes, *spared})
     result.add(apply_calendars(store, request))
     update_scores(store)

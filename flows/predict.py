@@ -16,9 +16,11 @@ from nextclose.market.symbols import split_symbols
 from nextclose.storage.models import find_model, read_model
 from nextclose.storage.store import Store
 from nextclose.tasks import prediction
-from nextclose.tasks.announce import announce, conclude
+from nextclose.tasks.announce import announce
 from nextclose.tasks.markets import Market, Scope, scope
+from nextclose.tasks.placement import on_cluster
 from nextclose.tasks.prediction import RETRAIN_AFTER, Day, Predicted
+from nextclose.tasks.publish import conclude_published, publish
 from nextclose.tasks.report import refresh_report
 from nextclose.tasks.runtime import flow, progress
 
@@ -49,9 +51,9 @@ def predict(
     if as_of and (start or end):
         raise InputError("Give either --as-of, or --start and --end.")
     project, period = load_config(config, store), Period(start, end)
-    named = split_symbols(symbols)
+    named, unpublished = split_symbols(symbols), None
     opened = Store.open(project.store, create=bool(named and not model))
-    with opened.locked(progress):
+    with opened.locked(progress), on_cluster(project):
         if model:
             result = _try_model(opened, project, model, named, as_of, period)
         else:
@@ -59,9 +61,10 @@ def predict(
             failures = fetch_new(opened, project, named)
             found = scope(opened, project, [settings], named, as_of, failures)
             result = forecast_scope(opened, found, settings, period)
+            unpublished = publish(opened, project)
             refresh_report(opened, settings.name, named)
     announce(result)
-    return conclude(result)
+    return conclude_published(result, unpublished)
 
 
 def forecast_scope(

@@ -10,10 +10,12 @@ from nextclose.flows.predict import forecast_scope
 from nextclose.flows.train import train_market
 from nextclose.market.symbols import split_symbols
 from nextclose.storage.store import Store
-from nextclose.tasks.announce import announce, conclude
+from nextclose.tasks.announce import announce
 from nextclose.tasks.ingest_request import make_request
 from nextclose.tasks.markets import scope, with_file_symbols
+from nextclose.tasks.placement import on_cluster
 from nextclose.tasks.prediction import Predicted
+from nextclose.tasks.publish import conclude_published, publish
 from nextclose.tasks.report import refresh_report
 from nextclose.tasks.runtime import flow, progress
 
@@ -49,7 +51,7 @@ def run(
     sources |= {"dates": dates, "store": store, "config": config}
     make_request(symbols, **sources)
     opened = Store.open(project.store, create=True)
-    with opened.locked(progress):
+    with opened.locked(progress), on_cluster(project):
         ingested = fetch(symbols, [settings], **sources)
         if files:
             project = with_file_symbols(project, opened, ingested.outcomes)
@@ -57,7 +59,8 @@ def run(
         for market in found.markets:
             train_market(market, settings)
         result = forecast_scope(opened, found, settings)
+        unpublished = publish(opened, project)
         refresh_report(opened, settings.name, split_symbols(symbols))
     result = replace(result, troubles=[*ingested.bad_files, *ingested.failures])
     announce(result)
-    return conclude(result)
+    return conclude_published(result, unpublished)

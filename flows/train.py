@@ -10,13 +10,13 @@ from nextclose.forecasting.model import Model
 from nextclose.forecasting.settings import Settings
 from nextclose.forecasting.training import trace_paths
 from nextclose.market.symbols import split_symbols
-from nextclose.parallel import cores
 from nextclose.storage.catalogue import list_models
 from nextclose.storage.models import read_model
 from nextclose.storage.store import Store
 from nextclose.tasks import training
 from nextclose.tasks.announce import skipped_artifact, tell_reasons
 from nextclose.tasks.markets import Market, scope
+from nextclose.tasks.placement import on_cluster, slots
 from nextclose.tasks.runtime import ending, flow, in_batches, progress, run_each
 from nextclose.tasks.survey import gather_context
 from nextclose.text import counted
@@ -49,7 +49,7 @@ def train(
     """
     project = load_config(config, store)
     settings, opened = project.settings(preset), Store.open(project.store)
-    with opened.locked(progress):
+    with opened.locked(progress), on_cluster(project):
         found = scope(opened, project, [settings], split_symbols(symbols), as_of)
         models = [train_market(market, settings) for market in found.markets]
     problems = found.absent | {s: why for model in models for s, why in model.problems.items()}
@@ -79,7 +79,7 @@ def train_market(market: Market, settings: Settings) -> Model:
     run_each(training.scale_features, in_batches(works), job, scaler)
     progress(f"Fitting model {model_id}")
     # Sums for every day are large, so this step has few tasks.
-    sums = run_each(training.sum_rows, in_batches(works, cores()), job)
+    sums = run_each(training.sum_rows, in_batches(works, slots()), job)
     tallies = combine(sums, job.regressions)
     (fits,) = run_each(training.fit_model, [tallies], job, scaler)
     paths = trace_paths(tallies, settings, job.context.grid)

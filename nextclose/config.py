@@ -9,6 +9,7 @@ from pydantic import Field
 from nextclose.errors import InputError
 from nextclose.market.schedule_settings import ScheduleSettings
 from nextclose.market.yahoo_settings import YahooSettings
+from nextclose.scaling_settings import Address, DaskSettings, S3Settings
 from nextclose.validation import Checked
 
 if TYPE_CHECKING:
@@ -34,6 +35,9 @@ class Config(Checked):
     yahoo: YahooSettings = Field(default_factory=YahooSettings)
     schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
     notify: str | None = None  # the name of a Prefect webhook block
+    dask: DaskSettings | None = None
+    publish: Address | None = None  # a folder, or the URI of one of pyarrow's file systems
+    s3: S3Settings = Field(default_factory=S3Settings)
     path: Path | None = None
 
     def settings(self, preset: str | None = None) -> "Settings":
@@ -71,6 +75,9 @@ def load_config(path: str | Path | None = None, store: str | Path | None = None)
         raise InputError(f"{file}: {error}") from None
     folder = file.absolute().parent
     chosen = Path(store).expanduser().absolute() if store else folder / config.store.expanduser()
+    if config.publish and "://" not in config.publish:
+        copy = folder / Path(config.publish).expanduser()
+        config = config.model_copy(update={"publish": str(copy)})
     return config.model_copy(
         update={
             "store": chosen,

@@ -26,6 +26,7 @@ from prefect.utilities.annotations import quote
 from nextclose.errors import NextcloseError
 from nextclose.parallel import cores, thread_pools
 from nextclose.tasks.notify import notify
+from nextclose.tasks.placement import cluster, slots
 from nextclose.text import printable
 
 P = ParamSpec("P")
@@ -80,16 +81,19 @@ async def notify_of_trouble(
 
 
 def run_each(work: "prefect.Task[..., R]", batches: Iterable[Any], *shared: Any) -> list[R]:
-    """Run `work(batch, *shared)` for each batch, side by side.
+    """Run `work(batch, *shared)` for each batch, side by side, here or on the run's cluster.
 
     Returns or raises only once no task is running, so that none writes after the lock has gone.
     """
+    # Quoted, or else Prefect walks through every item in search of futures.
+    calls: list[list[Any]] = [[*map(quote, (batch, *shared))] for batch in batches]
+    if calls and (remote := cluster()):
+        return remote.run(work, calls)
     futures: list[PrefectFuture[R]] = []
     with thread_pools().limit(limits=1, user_api="blas"):
         try:
-            for batch in batches:
-                # Quoted, or else Prefect walks through every item in search of futures.
-                futures.append(work.submit(*map(quote, (batch, *shared))))
+            for call in calls:
+                futures.append(work.submit(*call))
             return [future.result() for future in futures]
         except BaseException:
             for future in [future for future in futures if not _cancel(future)]:
@@ -98,8 +102,8 @@ def run_each(work: "prefect.Task[..., R]", batches: Iterable[Any], *shared: Any)
 
 
 def in_batches(items: Sequence[Item], most: int = 0) -> list[Sequence[Item]]:
-    """The items in order, as even batches: at most `most`, or else a few for each core."""
-    count = min(most or min(4 * cores(), 32), len(items))
+    """The items in order, as even batches: at most `most`, or else a few for each slot."""
+    count = min(most or max(min(4 * slots(), 32), slots()), len(items))
     return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
 
 
