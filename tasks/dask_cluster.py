@@ -66,7 +66,7 @@ class Cluster:
         staffed = time.monotonic()
         while not all(future.done() for future in futures):
             with suppress(TimeoutError), self.client.as_current():
-                wait(futures, timeout=1)
+                wait(futures, timeout=1)  # type: ignore[no-untyped-call]
                 return
             if self.client.nthreads():
                 staffed = time.monotonic()
@@ -95,7 +95,9 @@ def connect(settings: DaskSettings, store: Path) -> Iterator[Cluster]:
 
 def _client(address: str, seconds: float) -> Any:
     try:
-        return PrefectDaskClient(address, timeout=seconds, set_as_default=False)
+        return PrefectDaskClient(  # type: ignore[no-untyped-call]
+            address, timeout=seconds, set_as_default=False
+        )
     except (OSError, ValueError, TypeError, RuntimeError):
         raise NextcloseError(
             f"The Dask scheduler at {address} cannot be reached. Start it, correct the address "
@@ -107,7 +109,7 @@ def _client(address: str, seconds: float) -> Any:
 def _local_cluster(workers: int) -> Iterator[str]:
     """Dask's own way to start workers would run the caller's script again in each of them."""
     with ExitStack() as stack:
-        scheduler = LocalCluster(
+        scheduler = LocalCluster(  # type: ignore[no-untyped-call]
             n_workers=0,
             host=_LOOPBACK,
             dashboard_address=f"{_LOOPBACK}:0",

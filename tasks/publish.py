@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from prefect.states import State
+from prefect.client.schemas.objects import State
 
 from nextclose.config import Config
 from nextclose.errors import NextcloseError
