@@ -1,8 +1,6 @@
-"""`ols` and `stepwise` against statsmodels, on the lagged returns of 240 symbols."""
+"""`ols` and `stepwise` beside statsmodels, on each symbol's lagged returns."""
 
-import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,21 +11,58 @@ from statsmodels.stats import stattools
 from threadpoolctl import threadpool_limits
 
 import nextclose
+from benchmarks import table
+from benchmarks.harness import Bench
+from benchmarks.inputs import read_bars
+from benchmarks.timing import Timing, timed
 
-BARS = Path(__file__).parents[2] / "shared" / "data" / "bars" / "us_large.parquet"
 ROWS = 2510
+SELECTION_SYMBOLS = 24
+TITLES = {
+    "frames": "`ols` with its statistics, from frames",
+    "arrays": "`ols` with its statistics, from arrays",
+    "selection": "`stepwise`, forward over 30 columns",
+}
 
 _SCALARS = ("rsquared", "rsquared_adj", "fvalue", "f_pvalue", "llf", "aic", "bic")
 
 Problem = tuple[Any, Any]
 
 
-def symbol_returns() -> list[np.ndarray]:
-    """Real ones where the test data is at hand, else a seeded market."""
-    if not BARS.exists():
-        return list(np.random.default_rng(0).standard_t(4, (240, ROWS + 30)) / 100)
-    closes = pd.read_parquet(BARS).sort_values("date").groupby("symbol")["close"]
-    return [np.diff(np.log(close.dropna().to_numpy())) for _, close in closes]
+def job(bench: Bench) -> Iterator[str]:
+    for kind, title in TITLES.items():
+        ours, theirs = (bench.work(side, bench.bars, kind) for side in (our_side, their_side))
+        for found, expected in zip(ours.answer, theirs.answer, strict=True):
+            table.agree(found, expected, atol=1e-12, rtol=1e-8)
+        yield table.faster(f"{title}, {len(ours.answer)} symbols", ours, "statsmodels", theirs)
+
+
+def our_side(file: str, kind: str) -> Timing:
+    return _solve(our_selection if kind == "selection" else our_summary, _problems(file, kind))
+
+
+def their_side(file: str, kind: str) -> Timing:
+    problems = [(y, sm.add_constant(x)) for y, x in _problems(file, kind)]
+    return _solve(their_selection if kind == "selection" else their_summary, problems)
+
+
+def _solve(work: Callable[[Any, Any], list[Any]], problems: list[Problem]) -> Timing:
+    with threadpool_limits(1):  # at this size, statsmodels is at its fastest on one thread
+        return timed(
+            lambda: [work(y, x) for y, x in problems],
+            lambda answers: [np.concatenate([[], *map(np.ravel, each)]) for each in answers],
+        )
+
+
+def _problems(file: str, kind: str) -> list[Problem]:
+    closes = read_bars(file).groupby("symbol")["close"]
+    returns = [np.diff(np.log(close.to_numpy())) for _, close in closes]
+    if kind == "selection":
+        return [lagged(one, 30) for one in returns[:SELECTION_SYMBOLS]]
+    arrays = [lagged(one, 10) for one in returns]
+    if kind == "arrays":
+        return arrays
+    return [(pd.Series(y), pd.DataFrame(x).add_prefix("lag")) for y, x in arrays]
 
 
 def lagged(returns: np.ndarray, lags: int) -> Problem:
@@ -71,38 +106,3 @@ def their_selection(y: Any, x: Any) -> list[int]:
             break
         best, chosen = score, [*chosen, column]
     return chosen
-
-
-def race(
-    title: str, works: Sequence[Callable[..., list[Any]]], problems: list[Problem], repeats: int
-) -> None:
-    """The two take turns on each symbol, so that a busy machine slows both."""
-    inputs = [(y, (x, sm.add_constant(x))) for y, x in problems]
-    seconds = np.zeros((repeats, len(inputs), 2))
-    for repeat, symbol in np.ndindex(repeats, len(inputs)):
-        (y, forms), answers = inputs[symbol], []
-        for side, (work, x) in enumerate(zip(works, forms, strict=True)):
-            began = time.perf_counter()
-            answers.append(work(y, x))
-            seconds[repeat, symbol, side] = time.perf_counter() - began
-        for found, expected in zip(*answers, strict=True):
-            np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-12)
-    ours, theirs = seconds.min(axis=0).mean(axis=0) * 1000
-    print(f"{title}: {ours:.2f} ms a symbol, statsmodels {theirs:.2f} ms, {theirs / ours:.1f}x")
-
-
-def main() -> None:
-    returns = symbol_returns()
-    arrays = [lagged(one, 10) for one in returns]
-    frames = [(pd.Series(y), pd.DataFrame(x).add_prefix("lag")) for y, x in arrays]
-    candidates = [lagged(one, 30) for one in returns]
-    print(f"{len(returns)} symbols of up to {ROWS} rows. Every answer is compared.")
-    # At this size, statsmodels is at its fastest on one thread.
-    with threadpool_limits(1):
-        race("Fit and statistics, from frames", (our_summary, their_summary), frames, 3)
-        race("Fit and statistics, from arrays", (our_summary, their_summary), arrays, 3)
-        race("Forward selection over 30", (our_selection, their_selection), candidates, 1)
-
-
-if __name__ == "__main__":
-    main()

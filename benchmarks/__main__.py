@@ -1,0 +1,71 @@
+"""Run the named jobs, or all of them, and print a Markdown table."""
+
+import argparse
+import platform
+import re
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+
+from benchmarks import analysis, backtests, commands, fits, forecasts, reading, table
+from benchmarks.harness import Bench, Failed
+from nextclose.parallel import cores
+
+JOBS = {
+    "autoregression": backtests.autoregression,
+    "backtest": backtests.default_model,
+    "fit": fits.job,
+    "forecast": forecasts.job,
+    "run": commands.run,
+    "evening": commands.evening,
+    "startup": commands.startup,
+    "scale": commands.scale,
+    "report": commands.report,
+    "reading": reading.job,
+    "analysis": analysis.job,
+}
+
+
+def hardware() -> str:
+    described = Path("/proc/cpuinfo")
+    model = described.exists() and re.search(r"model name\s*: (.*)", described.read_text())
+    return (
+        f"{model[1] if model else platform.machine()}, {cores()} cores, "
+        f"{psutil.virtual_memory().total / 1e9:.0f} GB of memory, {platform.system()}, "
+        f"Python {platform.python_version()}."
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
+    parser.add_argument("--quick", action="store_true", help="a twentieth of the symbols")
+    options = parser.parse_args()
+    if unknown := [name for name in options.jobs if name not in JOBS]:
+        parser.error(f"unknown job {unknown[0]!r}. Choose from {', '.join(JOBS)}.")
+    status = 0
+    with tempfile.TemporaryDirectory(prefix="nextclose-bench-") as scratch, ExitStack() as cleanup:
+        bench = Bench(Path(scratch), cleanup, options.quick)
+        real = "The 240 symbols are real, and other markets" if bench.has_real_bars else "Markets"
+        quick = " This is a quick run: the targets are for the full sizes." * options.quick
+        print(f"{hardware()}\n{real} are simulated.{quick}\n\n{table.header()}", flush=True)
+        notes = []
+        for name in options.jobs or JOBS:
+            began = time.perf_counter()
+            try:
+                for row in JOBS[name](bench):
+                    print(row, flush=True)
+            except Failed as error:
+                print(f"The job {name} failed. {error}", file=sys.stderr)
+                status = 1
+            notes.append(f"{name} {time.perf_counter() - began:.0f} s")
+    print(f"\nThe jobs took: {', '.join(notes)}.", file=sys.stderr)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,66 @@
+"""One fit for each symbol from its feature arrays: gradient descent beside scikit-learn."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import table
+from benchmarks.harness import Bench
+from benchmarks.inputs import checked_bars, each_symbol
+from benchmarks.timing import Timing, timed
+from nextclose.arrays import Array
+from nextclose.forecasting.design import Design, build_design
+from nextclose.forecasting.fitting import Fit, scale_and_fit, tally
+from nextclose.forecasting.regressions import PRICE, regressions
+from nextclose.forecasting.settings import Settings
+
+TARGETS = {"autoregression": 7, "textbook": 3}
+COMPARED_ROWS = 100
+
+
+def job(bench: Bench) -> Iterator[str]:
+    for preset, target in TARGETS.items():
+        ours, theirs = (bench.work(side, bench.bars, preset) for side in (descent, scikit_learn))
+        table.agree(ours.answer, theirs.answer, atol=1e-6)
+        title = f"Fit of `{preset}`, {len(ours.answer)} symbols"
+        yield table.faster(title, ours, "scikit-learn `LinearRegression`", theirs, target)
+
+
+def descent(file: str, preset: str) -> Timing:
+    settings, design = _design(file, preset)
+    regression, rows = regressions(settings)[0], design.rows[PRICE]
+
+    def fitted(fit: Fit) -> list[Array]:
+        mean, spread, theta = fit.scaler.centre, fit.scaler.spread, fit.theta
+        return [
+            _compared(theta[i, 0] + (x - mean[i]) / spread[i] @ theta[i, 1:], y)
+            for i, (x, y) in enumerate(each_symbol(rows))
+        ]
+
+    return timed(
+        lambda: scale_and_fit(regression, tally(regression, rows, design.grid), settings), fitted
+    )
+
+
+def scikit_learn(file: str, preset: str) -> Timing:
+    import sklearn
+    from sklearn.linear_model import LinearRegression
+
+    problems = list(each_symbol(_design(file, preset)[1].rows[PRICE]))
+    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
+    with threadpool_limits(1):  # its fastest, at this size
+        return timed(
+            lambda: [(LinearRegression().fit(x, y), x, y) for x, y in problems],
+            lambda fits: [_compared(model.predict(x), y) for model, x, y in fits],
+        )
+
+
+def _design(file: str, preset: str) -> tuple[Settings, Design]:
+    settings = Settings(extends=preset)
+    return settings, build_design(*checked_bars(file, settings), settings)
+
+
+def _compared(fitted: Array, y: Array) -> Array:
+    """The newest fitted values, in standard deviations of the target."""
+    return np.asarray(fitted[-COMPARED_ROWS:] / y.std())

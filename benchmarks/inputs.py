@@ -1,0 +1,37 @@
+"""A file of bars as what the contenders start from. None of this is timed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from nextclose.arrays import Array
+from nextclose.features.evaluate import Context
+from nextclose.forecasting.frames import HeldMarket
+from nextclose.forecasting.settings import Settings
+from nextclose.forecasting.universe import surroundings
+from nextclose.market.bars import Bars
+from nextclose.market.checks import check_bars
+from nextclose.regression.moments import Rows
+
+
+def read_bars(file: str) -> pd.DataFrame:
+    bars: pd.DataFrame = pq.read_table(file).to_pandas(date_as_object=False, self_destruct=True)
+    return bars
+
+
+def checked_bars(file: str, settings: Settings) -> tuple[Bars, Context]:
+    """Every symbol in one batch, and what their features share."""
+    market = HeldMarket.of(read_bars(file), None, "XNYS")
+    (universe,) = market.universes()
+    around = surroundings(universe, [settings], market.lookup)
+    context = around.context(map(around.survey, universe.batches))
+    return check_bars(market.received, universe.calendar).bars, context
+
+
+def each_symbol(rows: Rows) -> Iterator[tuple[Array, Array]]:
+    """Each symbol's used rows, as contiguous X and y."""
+    for i, used in enumerate(rows.weight > 0):
+        columns = [np.broadcast_to(column, rows.target.shape)[i, used] for column in rows.columns]
+        yield np.array(columns).T, rows.target[i, used]

@@ -1,0 +1,1 @@
+"""Each module runs in its own environment, which the file of the same name pins."""
