@@ -49,7 +49,7 @@ class Config(Checked):
         series = {}
         for name, table in self.series.items():
             try:
-                one = Series(**table)
+                one = Series(**{"dates": self.dates, "decimal": self.decimal, **table})
             except InputError as error:
                 raise InputError(f"{self.path}: series {name!r}: {error}") from None
             file = (self.path.parent if self.path else Path.cwd()) / one.file.expanduser()
@@ -59,7 +59,11 @@ class Config(Checked):
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
         name = preset or self.preset
-        return known.get(name) or preset_settings(name, self.presets)
+        chosen = known.get(name) or preset_settings(name, self.presets)
+        for label, one in chosen.series.items():
+            if not one.file.is_file():
+                raise InputError(f"{self.path}: series {label!r}: there is no file {one.file}.")
+        return chosen
 
 
 def load_config(path: str | Path | None = None, store: str | Path | None = None) -> Config:

@@ -19,6 +19,7 @@ class InputError(NextcloseError, ValueError):
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The sentence that follows "unknown name": the nearest known name, or else the list."""
     names = list(known)
-    if near := get_close_matches(word, names, n=1):
-        return f"Did you mean {near[0]!r}?"
+    if near := get_close_matches(word, names):
+        # People seldom mistype the first letter.
+        return f"Did you mean {min(near, key=lambda name: name[:1] != word[:1])!r}?"
     return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else '.'}"

@@ -1,14 +1,12 @@
 """Regressions from a file or the store to their table, for the command and the flow alike."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import pandas as pd
 
 from nextclose.analysis.histories import Market
 from nextclose.analysis.sources import Source, SymbolSource, open_file
 from nextclose.analysis.study import Request, Study, run_study
 from nextclose.errors import InputError
+from nextclose.outfile import check_out, replacing
 
 
 def carry_out(request: Request, config: str | None, store: str | None) -> Study:
@@ -16,7 +14,8 @@ def carry_out(request: Request, config: str | None, store: str | None) -> Study:
         _check_out(request.out, request.file)
     study = run_study(request, _source(request, config, store))
     if request.out:
-        _write(study.table, request.out)
+        with replacing(request.out) as new:
+            study.table.to_parquet(new, index=False)
     return study
 
 
@@ -36,22 +35,16 @@ def _source(request: Request, config: str | None, store: str | None) -> Source:
     if request.file is None:
         return SymbolSource(stored_market(config, store), request.on != "prices")
     names = [*request.y, *request.x]
-    return open_file(
-        request.file, names, on=request.on, dates=request.dates, weights=request.weights
-    )
+    formats: dict[str, str | None] = {"dates": request.dates}
+    if config or Path("nextclose.toml").exists():  # else spare the time that pydantic takes to load
+        from nextclose.config import load_config
+
+        settings = load_config(config)
+        formats = {"dates": request.dates or settings.dates, "decimal": settings.decimal}
+    return open_file(request.file, names, on=request.on, weights=request.weights, **formats)
 
 
 def _check_out(out: Path, file: Path | None) -> None:
-    if out.suffix.lower() != ".parquet" or out.is_dir():
-        raise InputError(f"{out}: --out takes the name of a .parquet file.")
-    if not out.parent.is_dir():
-        raise InputError(f"{out.parent}: no such folder for --out.")
+    check_out(out)
     if file and file.exists() and out.exists() and out.samefile(file):
         raise InputError(f"{out} is the input. Give --out another name.")
-
-
-def _write(table: pd.DataFrame, out: Path) -> None:
-    """An earlier table stays whole until the new one is."""
-    with TemporaryDirectory(prefix=".", dir=out.parent) as folder:
-        table.to_parquet(new := Path(folder) / out.name, index=False)
-        new.replace(out)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from uuid import uuid4
 
@@ -9,12 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nextclose.arrays import Array
-from nextclose.errors import InputError
 from nextclose.forecasting.backtesting import Backtest, DailySums, add_sums
 from nextclose.forecasting.evidence import Errors, sum_errors
 from nextclose.forecasting.forecasts import BACKTEST_VALUES
 from nextclose.forecasting.regressions import Regression
 from nextclose.forecasting.universe import Batch
+from nextclose.outfile import replacing
 from nextclose.regression.moments import Moments
 from nextclose.tasks.runtime import task
 
@@ -58,31 +59,14 @@ def walk_batches(
     return walked
 
 
-def output_file(out: str | None) -> Path | None:
-    """Checked before the work, not after it."""
-    if not out:
-        return None
-    file = Path(out).expanduser().absolute()
-    if file.suffix.lower() not in (".parquet", ".pq"):
-        raise InputError(
-            f"--out {out}: a backtest is written as Parquet. End the name in .parquet."
-        )
-    if not file.parent.is_dir() or file.is_dir():
-        raise InputError(f"--out {out}: name a file in a folder that exists.")
-    return file
-
-
 def join_files(files: Sequence[Path], out: Path) -> None:
     """One Parquet file, which appears whole or not at all."""
-    unfinished = out.with_name(f".{uuid4().hex}.partial")
     tables = (pa.ipc.open_file(pa.OSFile(str(file))).read_all() for file in files)
+    first = next(tables)
     repetitive = ["preset", "symbol", "calendar", "origin_date", "target_date"]
-    try:
-        first = next(tables)
-        with pq.ParquetWriter(unfinished, first.schema, use_dictionary=repetitive) as writer:
-            writer.write(first)
-            for table in tables:
-                writer.write(table)
-        unfinished.replace(out)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    with (
+        replacing(out) as new,
+        pq.ParquetWriter(new, first.schema, use_dictionary=repetitive) as writer,
+    ):
+        for table in chain([first], tables):
+            writer.write(table)

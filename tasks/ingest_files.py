@@ -19,8 +19,9 @@ from nextclose.storage.spill import Piece, collect, park
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import SymbolInfo, assign_shards, by_shard, read_symbols
 from nextclose.storage.updates import read_received, update_shard
-from nextclose.tasks.ingest_request import RETIRED, Ingested, PriceFile, Request, counted
+from nextclose.tasks.ingest_request import RETIRED, Ingested, PriceFile, Request
 from nextclose.tasks.runtime import in_batches, progress, run_each, task
+from nextclose.text import counted
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ def read_files(files: Sequence[PriceFile], request: Request, folder: Path) -> li
                     file.path,
                     symbol=request.symbol if file.given else None,
                     dates=request.dates,
+                    decimal=request.config.decimal,
                     columns=request.config.columns or None,
                 )
                 readings.append(_Reading(file, stamp, park(spill, file.path, saved, chunks)))
@@ -225,6 +227,6 @@ def _stat(file: PriceFile) -> os.stat_result:
 
 def _stamp(file: PriceFile, request: Request) -> str:
     status, config = _stat(file), request.config
-    options = request.dates, config.columns, config.calendar, config.calendars
+    options = request.dates, config.decimal, config.columns, config.calendar, config.calendars
     digest = hashlib.sha256(repr(options).encode()).hexdigest()[:16]
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{digest}"

@@ -17,8 +17,7 @@ from nextclose.market.prices import price_files
 from nextclose.market.symbols import split_symbols, yahoo_symbol
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import read_symbols
-
-_MOST_NAMED = 20
+from nextclose.text import MOST_NAMED, counted, some
 
 RETIRED = "{} is retired, and was left out. Name it on the command line to bring it back."
 
@@ -65,10 +64,6 @@ class Request:
         """The named symbols, else the settings', then `also`. A new one must be one of Yahoo's."""
         names = (*(self.symbols or self.config.symbols), *self.also)
         return list(dict.fromkeys(_spelt(name, known) for name in names))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _spellings(names: Sequence[str]) -> frozenset[str]:
@@ -125,19 +120,14 @@ class Ingested:
             reasons.setdefault(reason, []).append(symbol)
         if self.behind:
             reasons["Yahoo has no usable bar for the last trading day yet."] = self.behind
-        more = len(self.notes) - _MOST_NAMED
+        more = len(self.notes) - MOST_NAMED
         return [
-            *self.notes[:_MOST_NAMED],
+            *self.notes[:MOST_NAMED],
             *[f"... and {counted(more, 'more note')}"] * (more > 0),
             *self.bad_files,
-            *(f"{_some(symbols)}: {reason}" for reason, symbols in reasons.items()),
+            *(f"{some(symbols)}: {reason}" for reason, symbols in reasons.items()),
             self.summary(),
         ]
-
-
-def _some(symbols: Sequence[str]) -> str:
-    more = len(symbols) - _MOST_NAMED
-    return ", ".join(symbols[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
 class IngestFailed(NextcloseError):

@@ -13,8 +13,9 @@ from nextclose.storage.ledger import download_was_cut_short, mark_download
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import SymbolInfo, assign_shards, read_symbols, retire
 from nextclose.storage.updates import read_received, update_shard
-from nextclose.tasks.ingest_request import RETIRED, Ingested, Request, counted
+from nextclose.tasks.ingest_request import RETIRED, Ingested, Request
 from nextclose.tasks.runtime import progress, task
+from nextclose.text import counted
 
 _THREADS = 4
 _SAVE_EVERY = 3  # seconds of downloads that a kill can cost

@@ -164,7 +164,7 @@ def scope(
     """
     stored = read_symbols(store)
     listed, asked = _spelt(config.symbols, stored), _spelt(named, stored)
-    chosen = {*(listed or stored), *asked}
+    chosen = {*(listed or (s for s, info in stored.items() if not info.outside)), *asked}
     others = {name: _other(name, stored) for each in presets for name in each.named("of")}
     members: dict[str, list[SymbolInfo]] = {}
     for info in stored.values():

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextclose.analysis.document import counted
 from nextclose.arrays import Array, Days
 from nextclose.errors import InputError, suggestion
 from nextclose.market.bars import Bars
@@ -17,6 +16,7 @@ from nextclose.market.checks import check_bars
 from nextclose.market.exchanges import choose_calendars
 from nextclose.market.returns import log_returns
 from nextclose.market.rows import is_price, repeats
+from nextclose.text import counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nextclose.analysis.columns import CONSTANT
-from nextclose.analysis.document import counted, listed, number, p_clause
+from nextclose.analysis.document import listed, number, p_clause
 from nextclose.regression import diagnostics
 from nextclose.regression.distributions import simes
+from nextclose.text import counted
 
 if TYPE_CHECKING:
     from nextclose.analysis.result import Regression

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from nextclose.analysis.document import Grid, Note, Section, counted, listed, number, pvalue
+from nextclose.analysis.document import Grid, Note, Section, listed, number, pvalue
 from nextclose.analysis.readings import LEVEL
 from nextclose.regression.means import Estimate
+from nextclose.text import counted
 
 if TYPE_CHECKING:
     from nextclose.analysis.seasons import Seasonality

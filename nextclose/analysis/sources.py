@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -127,14 +127,17 @@ class TableSource:
 
 
 def open_file(
-    path: Path, names: Sequence[str], *, on: str | None, dates: str | None, weights: str | None
+    path: Path, names: Sequence[str], *, on: str | None, weights: str | None, **formats: Any
 ) -> Source:
-    """The file's columns as they are, or its symbols' returns if `names` are symbols in it."""
+    """The file's columns as they are, or its symbols' returns if `names` are symbols in it.
+
+    `formats` are `dates` and `decimal`, as for `read_table`.
+    """
     if not path.is_dir():
-        table = read_table(path, dates=dates)
+        table = read_table(path, **formats)
         if not _names_symbols(table, [name for typed in names for name in _split(typed)]):
             return TableSource(table, on == "returns", weights and table.find(weights))
-    return SymbolSource(Market.of_files(path, dates=dates), on != "prices")
+    return SymbolSource(Market.of_files(path, **formats), on != "prices")
 
 
 def _names_symbols(table: Table, names: Sequence[str]) -> bool:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextclose.analysis.document import Grid, Note, Section, Summary, counted, listed, number
+from nextclose.analysis.document import Grid, Note, Section, Summary, listed, number
 from nextclose.analysis.linear import ols, stepwise
 from nextclose.analysis.result import Regression, Wording
 from nextclose.analysis.sources import EVERY, Source, TableSource
 from nextclose.errors import InputError
+from nextclose.text import counted
 
 _MOST_SHOWN = 6  # slopes in the overview of many fits
 

@@ -9,11 +9,11 @@ from nextclose.analysis.document import (
     Note,
     Section,
     Summary,
-    counted,
     listed,
     number,
     pvalue,
 )
+from nextclose.text import counted
 
 if TYPE_CHECKING:
     from nextclose.analysis.result import Regression, Search

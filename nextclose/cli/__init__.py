@@ -25,6 +25,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # the reader has gone, as `head` does, and click ends quietly
         except (NextcloseError, OSError) as error:
             from nextclose.cli.output import say
 

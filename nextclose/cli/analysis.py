@@ -157,7 +157,9 @@ def seasonality(
     path = Path(source).expanduser()
     if path.is_file() or path.suffix.lower() in EXTENSIONS or (symbol and path.is_dir()):
         settings = load_config(config, store)
-        market = Market.of_files(path, dates=dates or settings.dates, columns=settings.columns)
+        market = Market.of_files(
+            path, dates=dates or settings.dates, columns=settings.columns, decimal=settings.decimal
+        )
         history = market.history(symbol)
     else:
         history = stored_market(config, store).history(source)

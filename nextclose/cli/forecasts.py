@@ -1,43 +1,24 @@
 """The table of forecasts, and the command that shows the stored ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date
-from math import expm1, floor, log10
 
 import click
 
 from nextclose.cli import options
 from nextclose.cli.output import Column, Record, print_table, say
-
-
-def _price(*keys: str) -> Callable[[Record], str]:
-    """As many decimals as give the origin's close six figures, and at least two."""
-
-    def show(record: Record) -> str:
-        decimals = max(2, 4 - floor(log10(record["origin_close"])))
-        return " to ".join(f"{record[key]:.{decimals}f}" for key in keys)
-
-    return show
-
-
-def _volume(record: Record) -> str:
-    volume = record["forecast_volume"]
-    size, mark = next(
-        ((s, m) for s, m in ((1e9, "B"), (1e6, "M"), (1e3, "K")) if volume >= s), (1, "")
-    )
-    return f"{volume / size:.1f}{mark}"
-
+from nextclose.reports import wording
 
 _COLUMNS = (
     Column("Symbol", "symbol"),
     Column("Target", "target_date"),
-    Column("Last close", "origin_close", _price("origin_close")),
+    Column("Last close", "origin_close", wording.prices("origin_close")),
     Column("Forecast", "forecast_close", ".4f"),
-    Column("Change", "forecast_return", lambda record: f"{expm1(record['forecast_return']):+.2%}"),
-    Column("80% bounds", "lower_80", _price("lower_80", "upper_80")),
-    Column("95% bounds", "lower_95", _price("lower_95", "upper_95")),
+    Column("Change", "forecast_return", wording.change),
+    Column("80% bounds", "lower_80", wording.prices("lower_80", "upper_80")),
+    Column("95% bounds", "lower_95", wording.prices("lower_95", "upper_95")),
     Column("Range", "forecast_range", ".1%"),
-    Column("Volume", "forecast_volume", _volume),
+    Column("Volume", "forecast_volume", wording.volume),
     Column("Verdict", "verdict"),
 )
 

@@ -1,14 +1,17 @@
 """The command that shows the state of each stored symbol."""
 
 from collections import Counter
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from nextclose.cli import options
 from nextclose.cli.output import Column, Record, print_table, say
+from nextclose.forecasting.drift import drift
 
 if TYPE_CHECKING:
+    from nextclose.storage.scores import LiveRecord
     from nextclose.storage.store import Store
 
 _FACTS = ["source", "calendar", "currency", "first_date", "last_date", "bars", "missing_days"]
@@ -21,10 +24,13 @@ _COLUMNS = (
     Column("Bars", "bars", ","),
     Column("Missing", "missing_days", ","),
     Column("Rejected", "rejected", ","),
+    Column("Model age", "model_age_days", lambda record: f"{record['model_age_days']} d"),
+    Column("Verdict", "verdict"),
     Column("Live", "live_count", ","),
     Column("Error/naive", "live_error_ratio", ".3f"),
     Column("In 80%", "live_coverage_80", ".0%"),
     Column("In 95%", "live_coverage_95", ".0%"),
+    Column("Drift", "drift"),
     Column("Problem", "problem"),
 )
 
@@ -41,7 +47,7 @@ def status(
     config: str | None,
     as_json: bool,
 ) -> None:
-    """Show each symbol's bars, and how its live forecasts have turned out.
+    """Show each symbol's bars and model, and how its live forecasts have turned out.
 
     Error/naive is the live root mean squared error over that of forecasting no change.
     """
@@ -65,11 +71,12 @@ def _records(store: "Store", preset: str, names: tuple[str, ...]) -> list[Record
     from dataclasses import fields
 
     from nextclose import clock
+    from nextclose.storage.catalogue import latest_evidence
     from nextclose.storage.scores import LiveRecord, live_record
     from nextclose.storage.symbols import find_symbols, read_symbols, states
 
     stored, live = read_symbols(store), live_record(store, preset)
-    state = states(stored, clock.now())
+    state, evidence = states(stored, clock.now()), latest_evidence(store, preset)
     figures = [field.name for field in fields(LiveRecord)]
     return [
         {"symbol": info.symbol, "state": state[info.symbol]}
@@ -80,8 +87,25 @@ def _records(store: "Store", preset: str, names: tuple[str, ...]) -> list[Record
             "problem": info.problem or (info.doubted and "{}: {}".format(*info.doubted)),
         }
         | _pick(live.get(info.symbol), figures, prefix="live_")
+        | _model(evidence.get(info.symbol, {}), live.get(info.symbol), clock.now().date())
         for info in find_symbols(stored, names or sorted(stored))
     ]
+
+
+def _model(evidence: Record, live: "LiveRecord | None", today: date) -> dict[str, Any]:
+    """A model's age is that of the last bar that it learnt from."""
+    as_of, r2, signs = evidence.get("model_as_of"), evidence.get("r2"), None
+    if live:
+        coverage = {80: live.coverage_80, 95: live.coverage_95}
+        signs = drift(live.count, live.error_ratio, coverage, r2)
+    return {
+        "model_id": evidence.get("model_id"),
+        "model_as_of": as_of,
+        "model_age_days": as_of and (today - as_of).days,
+        "verdict": evidence.get("verdict"),
+        "backtest_r2": r2,
+        "drift": signs,
+    }
 
 
 def _pick(source: object, names: list[str], prefix: str = "") -> dict[str, Any]:

@@ -68,6 +68,10 @@ def _equals(values: Array, number: float) -> Array:
     return np.where(np.isnan(values), np.nan, values == number)
 
 
+def _below(values: Array, limit: Array) -> Array:
+    return np.where(np.isnan(values) | np.isnan(limit), np.nan, values < limit)
+
+
 def _weeks_ago(grid: Grid, values: Array, weeks: int) -> Array:
     """The value on the target's weekday, so many weeks before it."""
     days = grid.targets - 7 * weeks
@@ -134,7 +138,7 @@ KINDS: dict[str, Kind] = {
     "at_most": Kind("values", np.minimum, "ff"),
     "clip": Kind("values", lambda values, limit: np.clip(values, -limit, limit), "ff"),
     "equals": Kind("values", _equals, "fc"),
-    "below": Kind("values", lambda values, limit: np.less(values, limit) * 1.0, "ff"),
+    "below": Kind("values", _below, "ff"),
     "unless": Kind("values", lambda flag, values: np.where(flag > 0, 0.0, values), "ff"),
     "or_else": Kind("values", _or_else, "ff"),
     "widest": Kind("values", _true_range, "fff"),

@@ -1,6 +1,7 @@
 """Outside series: macro figures, fundamentals or sentiment, read with the time of publication."""
 
 import re
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal, Self
@@ -104,8 +105,11 @@ def _publication(table: Table, series: Series, column: str) -> tuple[Times | Day
     stamps = table.times(column)
     if series.delay is not None:
         return stamps.days + series.delay, True
-    if not stamps.has_time or not (stamps.has_offset or series.timezone):
+    if not (stamps.local > stamps.days).any() or not (stamps.has_offset or series.timezone):
         return stamps.days, True
+    # Midnight is what programs add to a bare day, so such a row counts from that day's end.
+    bare = stamps.local == stamps.days
+    stamps = replace(stamps, local=np.where(bare, stamps.days + 1, stamps.local))
     if stamps.has_offset:
         return stamps.utc, False
     # In the hour that comes twice, take the later one.

@@ -21,7 +21,7 @@ class Grid:
     @classmethod
     def covering(cls, calendar: Calendar, days: Days) -> "Grid":
         """The grid from the first to the last of these sorted days."""
-        return cls(calendar, np.union1d(calendar.trading_days(days[0], days[-1]), days))
+        return cls(calendar, union_of_days(calendar.trading_days(days[0], days[-1]), days))
 
     @cached_property
     def targets(self) -> Days:
@@ -44,12 +44,10 @@ class Grid:
         return np.asarray(positions.take(days.view(np.int64) - numbers[0]))
 
 
-def distinct_days(bars: Bars) -> Days:
-    """The sorted days on which any symbol has a bar."""
-    if not len(bars):
-        return bars.date
-    numbers = bars.date.view(np.int64)
-    first = numbers.min()
+def union_of_days(*some: Days) -> Days:
+    """Sorted, each once. Counting is several times as fast as sorting."""
+    numbers = np.concatenate(some).view(np.int64)
+    first = numbers.min() if len(numbers) else 0
     return np.asarray((np.flatnonzero(np.bincount(numbers - first)) + first).view("datetime64[D]"))
 
 

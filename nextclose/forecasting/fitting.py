@@ -1,7 +1,7 @@
 """From a regression's sums to its coefficients."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,7 +34,9 @@ class Tally:
     daily: Moments | None
 
     def scaler(self, regression: Regression) -> Scaler:
-        return fit_scaler(regression.scaler, self.moments, self.extremes)
+        scaler = fit_scaler(regression.scaler, self.moments, self.extremes)
+        # Stretching a feature that has hardly varied would only stretch its penalty too.
+        return replace(scaler, spread=np.maximum(scaler.spread, regression.usual_spread or 0.0))
 
 
 Tallies = dict[str, Tally]

@@ -70,22 +70,28 @@ def as_frame(parts: Sequence[Forecasts], values: Sequence[str]) -> pd.DataFrame:
     sizes = [int(part.counts.sum()) for part in parts]
 
     def joined(name: str) -> np.ndarray:
-        if not any(name in part.columns for part in parts):
-            return np.full(sum(sizes), np.nan)
         pieces = zip(parts, sizes, strict=True)
         arrays = [part.columns.get(name, np.broadcast_to(np.nan, size)) for part, size in pieces]
-        return np.concatenate(arrays, dtype="datetime64[s]" if "date" in name else float)
+        if "date" not in name:
+            return np.concatenate(arrays)
+        seconds = np.concatenate([days.view(np.int64) for days in arrays])
+        return np.multiply(seconds, 86_400, out=seconds).view("datetime64[s]")
 
     def repeated(texts: list[str], counts: Sequence[int]) -> Any:
-        chunks = map(pa.repeat, pa.array(texts, pa.large_string()), counts)
-        return pd.array(pa.chunked_array(chunks, pa.large_string()), dtype="str")
+        runs = {t: pa.repeat(pa.scalar(t, pa.large_string()), max(counts)) for t in set(texts)}
+        chunks = [runs[text][:count] for text, count in zip(texts, counts, strict=True)]
+        return pd.array(pa.chunked_array(chunks), dtype="str")
 
     symbols = [symbol for part in parts for symbol in part.symbols]
     names = ("origin_date", "target_date", *values)
+    given = [name for name in names if any(name in part.columns for part in parts)]
+    # One Series serves every empty column: pandas copies it before any is changed.
+    empty = pd.Series(np.full(sum(sizes), np.nan), copy=False)
     columns = {
         "preset": repeated([part.preset for part in parts], sizes),
         "symbol": repeated(symbols, [n for part in parts for n in part.counts.tolist()]),
-        **dict(zip(names, in_parallel(joined, names), strict=True)),
+        **dict.fromkeys(names, empty),
+        **dict(zip(given, in_parallel(joined, given), strict=True)),
         "calendar": repeated([part.calendar for part in parts], sizes),
     }
     return pd.DataFrame(columns, copy=False)

@@ -69,6 +69,11 @@ class Regression:
         return 2 if self.ridge else 2 * (len(self.features) + 1)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is least squares on every feature and every row so far."""
+        return not (self.ridge or self.prior or self.window or self.select)
+
+    @property
     def inputs(self) -> tuple[Feature, ...]:
         extra = (self.baseline, *parse_features(["volatility", "liquidity"] * self.weighted))
         return (*self.features, self.outcome, *(feature for feature in extra if feature))

@@ -8,10 +8,11 @@ from typing import Protocol
 import numpy as np
 
 from nextclose.arrays import Array, Days
+from nextclose.errors import InputError
 from nextclose.features.evaluate import Context, Evaluator
 from nextclose.features.language import Feature, within
-from nextclose.features.outside import read_series
-from nextclose.features.panel import Grid, distinct_days
+from nextclose.features.outside import Series, read_series
+from nextclose.features.panel import Grid, union_of_days
 from nextclose.features.published import Published
 from nextclose.forecasting.regressions import inputs
 from nextclose.forecasting.settings import Settings
@@ -66,7 +67,7 @@ class Surroundings:
 
     def survey(self, batch: Batch) -> Survey:
         bars = batch.load()
-        days = np.union1d(self.grid.days, distinct_days(bars))
+        days = union_of_days(self.grid.days, bars.date)
         totals = {}
         if self.markets:
             features = Evaluator(bars, self._context(Grid(self.grid.calendar, days), {}))
@@ -92,7 +93,7 @@ class Surroundings:
 def merge_surveys(surveys: Iterable[Survey]) -> Survey:
     whole = Survey(as_days(), {})
     for survey in surveys:
-        days = np.union1d(whole.days, survey.days)
+        days = union_of_days(whole.days, survey.days)
         totals = {name: np.zeros((2, len(days))) for name in survey.totals}
         for part in (whole, survey):
             at = np.searchsorted(days, part.days)
@@ -107,12 +108,16 @@ def surroundings(universe: Universe, presets: Iterable[Settings], lookup: Lookup
     needed: list[Feature] = []
     published: dict[str, Published] = {}
     by_symbol = {}
+    sources: dict[Feature, Series] = {}
     for settings in presets:
         needed += inputs(settings)
         for feature in within(settings.own_features, "of"):
             published[feature.name] = _of_security(feature, *lookup(str(feature.arguments[0])))
         for feature in within(settings.own_features, "outside"):
-            series = read_series(settings.series[str(feature.arguments[0])])
+            source = settings.series[str(feature.arguments[0])]
+            if sources.setdefault(feature, source) != source:
+                raise InputError(f"{feature} differs between presets. Give each its own name.")
+            series = read_series(source)
             if isinstance(series, Published):
                 published[feature.name] = series
             else:

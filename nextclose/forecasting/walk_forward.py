@@ -1,7 +1,7 @@
 """Walk-forward: at each origin, the model that training would have fitted that day."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from nextclose.forecasting.forecasts import expectations
 from nextclose.forecasting.regressions import MOVE, PRICE, Regression
 from nextclose.regression.exact import solve
 from nextclose.regression.moments import Moments, Rows, predict
+from nextclose.regression.updating import predict_next
 from nextclose.regression.walk import pooled_so_far, symbol_so_far
 
 # Each pooled regression's coefficients at each origin: (terms, days)
@@ -50,8 +51,10 @@ def walk(design: Design, regressions: Iterable[Regression], paths: Paths, seen: 
         rows = design.rows[regression.name]
         if regression.pooled:
             predicted = predict(rows.columns, paths[regression.name], rows.target.shape)
+        elif regression.is_plain and (seen == np.arange(len(seen))).all():
+            predicted = predict_next(_near_zero(rows), regression.min_rows)
         else:
-            predicted = _walk_each_symbol(regression, rows, design.present, seen)
+            predicted = _walk_each_symbol(regression, _near_zero(rows), design.present, seen)
         predictions[regression.name] = predicted
     expected = expectations(design, predictions)
     actual = design.as_return(design.rows[PRICE].target)
@@ -60,6 +63,14 @@ def walk(design: Design, regressions: Iterable[Regression], paths: Paths, seen: 
         return Walk(expected, None, actual, issued)
     errors = np.where(issued, (actual - expected[PRICE]) / expected[MOVE], np.nan)
     return Walk(expected, multipliers(errors, seen), actual, issued)
+
+
+def _near_zero(rows: Rows) -> Rows:
+    """Shared columns from their first value: the sums of a year's number would lose six digits."""
+    columns = [
+        c - np.nan_to_num(c[np.isfinite(c).argmax()]) if c.ndim == 1 else c for c in rows.columns
+    ]
+    return replace(rows, columns=columns)
 
 
 def _walk_each_symbol(regression: Regression, rows: Rows, present: Mask, seen: Index) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -71,12 +72,22 @@ class _Fit(NamedTuple):
         return self.strays >= max(3, self.holidays / 4)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Dates:
     """One symbol's recent days: those with a row, and those of them that show trading."""
 
     listed: Days
     traded: Days
+
+    def __hash__(self) -> int:
+        return hash(self.traded.tobytes())
+
+    def __eq__(self, other: object) -> bool:
+        """Most symbols of a market have the same days, and so share one search."""
+        return isinstance(other, _Dates) and all(
+            mine.tobytes() == theirs.tobytes()
+            for mine, theirs in ((self.listed, other.listed), (self.traded, other.traded))
+        )
 
     @property
     def is_long(self) -> bool:
@@ -119,10 +130,12 @@ def _recent_dates(bars: Bars) -> list[_Dates]:
     recent = recent.without(superseded(recent))
     traded = recent.without(repeats(recent))
     return [
-        _Dates(recent.date[recent.rows_of(s)], traded.date[traded.rows_of(s)]) for s in bars.symbols
+        _Dates(*(each.date[each.rows_of(s)].copy() for each in (recent, traded)))
+        for s in bars.symbols
     ]
 
 
+@lru_cache(64)
 def _best_fit(dates: _Dates) -> _Fit:
     """Calendars are slow to build, so the search ends as soon as none can do better."""
     new_york = dates.fit(NEW_YORK)

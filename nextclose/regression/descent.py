@@ -87,6 +87,7 @@ def _centred(cost: Cost, gradient: Array) -> Array:
 def _allowed_slope(cost: Cost) -> Array:
     deviation, size = np.sqrt(cost.moments.variance), np.sqrt(cost.moments.mean_square)
     deviation[:, 0] = 1.0
+    deviation[:, 1:-1] = np.sqrt(cost.moments.variance[:, 1:-1] + cost.stiffness)
     return deviation[:, :-1] * np.maximum(TOLERANCE * deviation[:, -1:], ROUNDING * size[:, -1:])
 
 

@@ -15,7 +15,7 @@ DEPENDENT_SHARE = 1e-10
 
 def solve(cost: Cost) -> Array:
     """(groups, terms). Dependent features share their effect, as in descent on standard scores."""
-    lower, dependent = _factor(cost)
+    lower, dependent = factor(cost)
     theta = lower[-1, :-1].copy()
     for j in reversed(range(len(theta))):
         theta[j] -= np.einsum("pg,pg->g", lower[j + 1 : -1, j], theta[j + 1 :])
@@ -28,10 +28,10 @@ def solve(cost: Cost) -> Array:
 
 def square_root(moments: Moments) -> Array:
     """Upper triangular R with RᵀR equal to the sums: (groups, terms + 1, terms + 1)."""
-    return _factor(Cost(moments))[0].transpose(2, 1, 0)
+    return factor(Cost(moments))[0].transpose(2, 1, 0)
 
 
-def _factor(cost: Cost) -> tuple[Array, Mask]:
+def factor(cost: Cost) -> tuple[Array, Mask]:
     """Cholesky's factor of the penalised sums, with a zero column for a term that adds nothing.
 
     Also the groups in which such a term is a feature that varies.
@@ -69,4 +69,4 @@ def _minimum_norm(cost: Cost) -> Array:
 
 
 def _reciprocal(values: Array) -> Array:
-    return np.divide(1.0, values, out=np.zeros_like(values), where=values > 0)
+    return 1.0 / np.where(values > 0, values, np.inf)

@@ -10,6 +10,7 @@ from nextclose.arrays import Array, Mask
 
 # Below this share of its mean square, a column's variance is the rounding error of its sums.
 CONSTANT_SHARE = 1e-11
+NOISE = 1e-26  # the variance of a difference of logarithms that should be 0
 
 _BLOCK_CELLS = 100_000  # a block of this many numbers stays in the processor's cache
 
@@ -52,7 +53,7 @@ class Moments:
     def variance(self) -> Array:
         """Of each entry of z, and exactly 0 for a constant one: (groups, terms + 1)."""
         variance = self.mean_square - self.mean**2
-        return variance * (variance > CONSTANT_SHARE * self.mean_square)
+        return variance * (variance > CONSTANT_SHARE * self.mean_square + NOISE)
 
     def keeping(self, features: Mask) -> "Moments":
         """With the other features, of (groups, features), set to zero in every row."""

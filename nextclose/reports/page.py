@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
@@ -14,6 +13,7 @@ from markupsafe import Markup
 from nextclose.analysis.document import Section
 from nextclose.charts.chart import GREY, INK, Chart
 from nextclose.errors import InputError
+from nextclose.outfile import replacing
 from nextclose.reports.packing import Pack
 from nextclose.text import printable
 
@@ -122,9 +122,8 @@ def write_page(page: Page, file: Path) -> None:
     content = render(page)
     if file.is_file() and file.stat().st_size == len(content) and file.read_bytes() == content:
         return
-    with TemporaryDirectory(prefix=".", dir=file.parent) as folder:
-        (new := Path(folder, "new")).write_bytes(content)
-        new.replace(file)
+    with replacing(file) as new:
+        new.write_bytes(content)
 
 
 @cache
