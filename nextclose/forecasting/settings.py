@@ -45,8 +45,8 @@ class Settings(Checked):
     solver: Literal["descent", "exact"] = "descent"
     learning_rate: float | None = Field(default=None, gt=0)
     max_steps: int | None = Field(default=None, ge=1, le=10_000_000)
-    ridge: float = Field(default=0.5, ge=0)
-    prior: float = Field(default=500.0, ge=0)
+    ridge: float = Field(default=0.2, ge=0)
+    prior: float = Field(default=2000.0, ge=0)
     weights: Literal["none", "volatility"] = "volatility"
     pooled: bool = True
     window: int | None = Field(default=None, ge=2)
