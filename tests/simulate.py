@@ -1,0 +1,94 @@
+"""A seeded market whose truth is known, and plain ways to read features and compare forecasts."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+from nextclose import Settings
+from nextclose.features.evaluate import Evaluator
+from nextclose.forecasting.universe import Universe, surroundings
+from nextclose.market.bars import Bars
+from nextclose.market.calendars import get_calendar
+
+PRICES = ["open", "high", "low", "close", "adj_close"]
+BOUNDS = ["lower_95", "lower_80", "upper_80", "upper_95"]
+SIZES = [*BOUNDS, "forecast_range", "forecast_volume"]
+
+
+def market(symbols=3, days=300, *, seed=0, signal=0.0, start="2021-01-04", calendar="XNYS"):
+    """Random walks with a common factor and spells of volatility, named S000, S001 and so on.
+
+    `signal` is the share of a day's return that the next day repeats, for all symbols or for each.
+    """
+    names = [f"S{i:03}" for i in range(symbols)] if isinstance(symbols, int) else symbols
+    rng, shape, first = np.random.default_rng(seed), (days, len(names)), np.datetime64(start)
+    spell = pd.DataFrame(rng.normal(0, 1.5, shape)).ewm(alpha=0.05, adjust=False).mean().to_numpy()
+    scale = 0.012 * np.exp(spell.clip(-0.7, 0.7))
+    returns = scale * (0.5 * rng.normal(size=(days, 1)) + 0.85 * rng.normal(size=shape))
+    for day in range(1, days):
+        returns[day] += signal * returns[day - 1]
+    close = 50 * np.exp(returns.cumsum(axis=0))
+    opened = close * np.exp(-0.8 * returns + 0.3 * scale * rng.normal(size=shape))
+    columns = {
+        "open": opened,
+        "high": np.maximum(opened, close) * np.exp(scale * rng.uniform(0.1, 0.8, shape)),
+        "low": np.minimum(opened, close) / np.exp(scale * rng.uniform(0.1, 0.8, shape)),
+        "close": close,
+        "adj_close": close,
+        "volume": np.round(1e8 * scale * rng.lognormal(0, 0.3, shape)),
+    }
+    dates = get_calendar(calendar).trading_days(first, first + 2 * days + 9)[:days]
+    keys = {"symbol": np.repeat(names, days), "date": np.tile(dates, len(names))}
+    return pd.DataFrame({**keys, **{name: cells.T.ravel() for name, cells in columns.items()}})
+
+
+def rough_market(days=300, seed=0):
+    """S001 has holes, S002 lists late, S003 stops early, and S004 has one bar on a Saturday."""
+    bars = market(5, days, seed=seed)
+    number = bars.groupby("symbol").cumcount()
+    absent = (
+        ((bars.symbol == "S001") & number.isin([30, 31, 100, days - 20]))
+        | ((bars.symbol == "S002") & (number < 70))
+        | ((bars.symbol == "S003") & (number >= days - 40))
+    )
+    saturday = bars[(bars.symbol == "S004") & (bars.date == "2021-06-11")].copy()
+    saturday["date"] += pd.Timedelta(days=1)
+    saturday[[*PRICES, "volume"]] *= 1.003
+    return pd.concat([bars[~absent], saturday]).sort_values(["symbol", "date"], ignore_index=True)
+
+
+def plain(*features, **changes):
+    """Least squares for each symbol on these features, and nothing else."""
+    return Settings("autoregression", features=features, **changes)
+
+
+def laid_out(frame, presets, calendars=None):
+    """The New York symbols as one batch, and its context. `calendars` places the others."""
+    calendars, every = calendars or {}, Bars.from_frame(frame)
+    bars = every.select([symbol for symbol in every.symbols if symbol not in calendars])
+    batch = SimpleNamespace(symbols=bars.symbols, load=lambda: bars)
+    around = surroundings(
+        Universe(get_calendar("XNYS"), bars.date.min().item(), bars.date.max().item(), [batch]),
+        presets,
+        lambda symbol: (every.select([symbol]), get_calendar(calendars.get(symbol, "XNYS"))),
+    )
+    return bars, around.context([around.survey(batch)])
+
+
+def feature_values(frame, *names, calendars=None, series=None):
+    """A column for each feature, by symbol and date."""
+    bars, context = laid_out(frame, [plain(*names, series=series or {})], calendars)
+    features = Evaluator(bars, context)
+    present = features.panel.present
+    values = {name: np.broadcast_to(features[name], present.shape)[present] for name in names}
+    return pd.DataFrame(values, bars.to_frame().set_index(["symbol", "date"]).index)
+
+
+def assert_same_forecasts(left, right, returns=1e-11, sizes=1e-9):
+    """The same symbols and days, with returns within one tolerance and sizes within a share."""
+    left, right = (rows.set_index(["symbol", "target_date"]).sort_index() for rows in (left, right))
+    assert len(left)
+    assert left.index.tolist() == right.index.tolist()
+    np.testing.assert_allclose(left.forecast_return, right.forecast_return, rtol=0, atol=returns)
+    np.testing.assert_allclose(left[SIZES], right[SIZES], rtol=sizes)
