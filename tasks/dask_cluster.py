@@ -1,6 +1,7 @@
 """A connection to Dask. Only a run that asks for Dask imports this, since it needs the extra."""
 
 import asyncio
+import copyreg
 import logging
 import os
 import subprocess
@@ -22,6 +23,7 @@ from distributed import KilledWorker, LocalCluster, WorkerPlugin, wait
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import Settings, get_current_settings, temporary_settings
+from prefect.utilities.annotations import quote
 from prefect_dask.client import PrefectDaskClient
 from threadpoolctl import threadpool_limits
 
@@ -31,6 +33,9 @@ from nextclose.storage.store import Store
 
 _LOOPBACK = "127.0.0.1"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+# Left to itself, a quoted argument comes out of a pickle inside a tuple.
+copyreg.pickle(quote, lambda quoted: (quote, (quoted.unwrap(),)))
 
 
 @dataclass(frozen=True)

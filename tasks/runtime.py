@@ -80,20 +80,13 @@ async def notify_of_trouble(
         progress(str(error))
 
 
-class _Quoted(quote):
-    """Keeps Prefect from walking through every item in search of futures."""
-
-    def __getnewargs__(self) -> tuple[Any]:
-        """Prefect's own class comes out of a pickle with its value inside another tuple."""
-        return (self.unwrap(),)
-
-
 def run_each(work: "prefect.Task[..., R]", batches: Iterable[Any], *shared: Any) -> list[R]:
     """Run `work(batch, *shared)` for each batch, side by side, here or on the run's cluster.
 
     Returns or raises only once no task is running, so that none writes after the lock has gone.
     """
-    calls: list[list[Any]] = [[*map(_Quoted, (batch, *shared))] for batch in batches]
+    # Quoted, or else Prefect walks through every item in search of futures.
+    calls: list[list[Any]] = [[*map(quote, (batch, *shared))] for batch in batches]
     if calls and (remote := cluster()):
         return remote.run(work, calls)
     futures: list[PrefectFuture[R]] = []

@@ -14,6 +14,7 @@ from pandas.testing import assert_frame_equal
 
 from nextclose.config import load_config
 from nextclose.errors import InputError, NextcloseError
+from nextclose.flows import backtest as backtest_module
 from nextclose.flows import run as run_module
 from nextclose.flows.backtest import backtest
 from nextclose.flows.run import run
@@ -45,7 +46,8 @@ def project(cli, set_now, monkeypatch):
     set_now("2024-03-08T23:00Z")
     monkeypatch.setattr(markets, "BATCH_CELLS", 1000)
     monkeypatch.setattr(run_module, "refresh_report", lambda *_: None)
-    walk(list("ABCDEFGH"), "2021-01-01").to_csv("prices.csv", index=False)
+    monkeypatch.setattr(backtest_module, "report_backtest", lambda *_: None)
+    walk(list("ABCDEF"), "2021-01-01").to_csv("prices.csv", index=False)
 
 
 def settings(dask):
@@ -55,7 +57,7 @@ def settings(dask):
 
 def forecasts(**where):
     result = run(files=["prices.csv"], calendar="XNYS", **where)
-    assert len(result.forecasts) == 8
+    assert len(result.forecasts) == 6
     return result.forecasts.to_pandas()
 
 
@@ -115,12 +117,13 @@ def test_forecasts_and_backtests_are_the_local_ones_although_a_worker_is_killed(
         pid = pids[until(busy)[0]]
         next(worker for worker in workers if worker.pid == pid).kill()
 
+    began = pd.Timestamp.now("UTC").isoformat()
     with ThreadPoolExecutor(1) as pool:
         killing = pool.submit(kill_a_busy_worker)
         remote = forecasts(config=config)
         killing.result()
     assert len(client.nthreads()) == 1
-    recorded = {"task_runs": {"name": {"like_": "predict-batches"}}}
+    recorded = {"task_runs": {"name": {"like_": "predict"}, "start_time": {"after_": began}}}
     url = f"{prefect_server}/task_runs/count"
     assert until(lambda: httpx.post(url, json=recorded, trust_env=False).json())
     assert_frame_equal(remote, forecasts(), rtol=1e-9, atol=1e-12)
