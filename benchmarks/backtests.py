@@ -27,7 +27,7 @@ def autoregression(bench: Bench) -> Iterator[str]:
     refits = len(ours.answer["forecast"])
     title = f"Backtest of `autoregression`, {len(set(ours.answer['symbol']))} symbols"
     polars = bench.work("polars_ols:backtest", bench.bars, LAGS)
-    table.forecasts_agree(ours, polars, atol=1e-5)
+    table.forecasts_agree(ours, polars, atol=1e-6)
     yield table.faster(f"{title}, {refits:,} refits", ours, "polars-ols", polars, 4)
     sampled: list[tuple[str, Any, float]] = [
         (f"statsmodels `RollingOLS`, scaled from {SAMPLE} symbols", rolling_autoregression, 15),

@@ -58,7 +58,9 @@ def scikit_learn(file: str, preset: str) -> Timing:
 
 def _design(file: str, preset: str) -> tuple[Settings, Design]:
     settings = Settings(extends=preset)
-    return settings, build_design(*checked_bars(file, settings), settings)
+    return settings, build_design(
+        *checked_bars(file, settings), settings, regressions(settings)[:1]
+    )
 
 
 def _compared(fitted: Array, y: Array) -> Array:

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from benchmarks.timing import Timing
@@ -39,10 +40,15 @@ class Bench:
     def has_real_bars(self) -> bool:
         return REAL_BARS.exists() and not self.quick
 
-    @property
+    @cached_property
     def bars(self) -> Path:
         """240 symbols: real ones where the test data is at hand."""
-        return REAL_BARS if self.has_real_bars else self.market(self.size(240))
+        from benchmarks.inputs import write_unbroken
+
+        if not self.has_real_bars:
+            return self.market(self.size(240))
+        write_unbroken(REAL_BARS, file := self.scratch / "real.parquet")
+        return file
 
     def market(self, symbols: int, suffix: str = ".parquet") -> Path:
         from benchmarks.market import write_market

@@ -1,9 +1,11 @@
 """A file of bars as what the contenders start from. None of this is timed."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nextclose.arrays import Array
@@ -28,6 +30,17 @@ def checked_bars(file: str, settings: Settings) -> tuple[Bars, Context]:
     around = surroundings(universe, [settings], market.lookup)
     context = around.context(map(around.survey, universe.batches))
     return check_bars(market.received, universe.calendar).bars, context
+
+
+def write_unbroken(source: Path, file: Path) -> None:
+    """Each symbol's bars since the last break that the checks find, which no peer would see."""
+    checked, _ = checked_bars(str(source), Settings(extends="autoregression"))
+    owners = np.repeat(checked.symbols, checked.counts)
+    breaks = dict(zip(owners[checked.rebased], checked.date[checked.rebased], strict=True))
+    bars = pq.read_table(source)
+    for symbol, day in breaks.items():
+        bars = bars.filter((pc.field("symbol") != str(symbol)) | (pc.field("date") >= day.item()))
+    pq.write_table(bars, file)
 
 
 def each_symbol(rows: Rows) -> Iterator[tuple[Array, Array]]:
