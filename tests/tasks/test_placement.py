@@ -47,7 +47,7 @@ def project(cli, set_now, monkeypatch):
     monkeypatch.setattr(markets, "BATCH_CELLS", 1000)
     monkeypatch.setattr(run_module, "refresh_report", lambda *_: None)
     monkeypatch.setattr(backtest_module, "report_backtest", lambda *_: None)
-    walk(list("ABCDEF"), "2021-01-01").to_csv("prices.csv", index=False)
+    walk(list("ABCD"), "2021-01-01").to_csv("prices.csv", index=False)
 
 
 def settings(dask):
@@ -57,7 +57,7 @@ def settings(dask):
 
 def forecasts(**where):
     result = run(files=["prices.csv"], calendar="XNYS", **where)
-    assert len(result.forecasts) == 6
+    assert len(result.forecasts) == 4
     return result.forecasts.to_pandas()
 
 
