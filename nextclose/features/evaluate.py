@@ -26,6 +26,11 @@ class Context:
     by_day: Mapping[str, Array] = field(default_factory=dict)
     by_symbol: Mapping[str, Mapping[str, Published]] = field(default_factory=dict)
 
+    def since(self, day: np.datetime64) -> "Context":
+        days = slice(np.searchsorted(self.grid.days, day), None)
+        by_day = {name: values[days] for name, values in self.by_day.items()}
+        return Context(Grid(self.grid.calendar, self.grid.days[days]), by_day, self.by_symbol)
+
 
 class Evaluator:
     """Computes each feature once: (symbols, days), or (days,) if all symbols share it."""

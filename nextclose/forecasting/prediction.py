@@ -12,7 +12,8 @@ from nextclose.features.evaluate import Context, Evaluator
 from nextclose.forecasting.design import Design, design_from
 from nextclose.forecasting.forecasts import FORECAST_VALUES, Forecasts, expectations, issue
 from nextclose.forecasting.model import Model
-from nextclose.forecasting.regressions import PRICE, regressions
+from nextclose.forecasting.regressions import PRICE, cares_about_units, lookback, regressions
+from nextclose.forecasting.settings import Settings
 from nextclose.market.bars import Bars
 from nextclose.market.calendars import Calendar, as_days, as_time, get_calendar
 from nextclose.regression.moments import predict as linear_prediction
@@ -43,6 +44,7 @@ def doubts(doubted: Mapping[str, tuple[date, str]], due: Mapping[str, date]) -> 
 
 def predict(model: Model, bars: Bars, context: Context, due: Mapping[str, date]) -> Prediction:
     """Forecast from the newest bar of each symbol in `due`, unless it is older than that day."""
+    bars, context = _newest_days(bars, context, model.settings)
     features = Evaluator(bars, context)
     design = design_from(features, model.settings)
     positions = np.array([model.position.get(symbol, 0) for symbol in bars.symbols], np.intp)
@@ -87,6 +89,17 @@ def forecast_table(
         "freezes_at": pa.array(freezes).cast(moment),
     }
     return pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **added})
+
+
+def _newest_days(bars: Bars, context: Context, settings: Settings) -> tuple[Bars, Context]:
+    """Without the days that no symbol's newest forecast reads."""
+    if not len(bars) or (cares_about_units(settings) and bars.rebased.any()):
+        return bars, context  # prices are in the units of a symbol's first bar
+    needed, held = lookback(settings), bars.counts > 0
+    starts, ends = bars.starts[:-1][held], bars.starts[1:][held]
+    trading_days = context.grid.days[context.grid.trading | ~context.grid.trading.any()]
+    first = min(bars.date[np.maximum(starts, ends - needed)].min(), trading_days[-needed:][0])
+    return bars.where(bars.date >= first), context.since(first)
 
 
 def _coefficients(model: Model, name: str, positions: Index) -> Array:

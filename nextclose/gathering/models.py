@@ -20,7 +20,7 @@ from nextclose.storage.store import Store
 
 Columns = dict[str, np.ndarray]
 
-_MOST_CELLS = 200_000_000  # a report holds a fit's rows in memory only up to about 4 GB
+_MOST_CELLS = 40_000_000  # about 600 MB, so that the memory of a run does not grow with its pool
 _MARGINS = pa.schema({"group": pa.int64(), "margins": pa.list_(pa.float64())})
 
 
