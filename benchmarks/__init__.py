@@ -1,1 +1,1 @@
-"""nextclose beside its peers. `make bench` runs every job; docs/speed.md gives the method."""
+"""nextclose beside its peers. `make bench` runs the jobs; docs/speed.md gives the method."""

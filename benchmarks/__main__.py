@@ -1,21 +1,21 @@
-"""Run the named jobs, or all of them, and print a Markdown table."""
+"""Run the named jobs, or the usual ones, and print a Markdown table."""
 
 import argparse
+import os
 import platform
 import re
 import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-
-import psutil
 
 from benchmarks import analysis, backtests, commands, fits, forecasts, reading, table
 from benchmarks.harness import Bench, Failed
 from nextclose.parallel import cores
 
-JOBS = {
+USUAL = {
     "autoregression": backtests.autoregression,
     "backtest": backtests.default_model,
     "fit": fits.job,
@@ -28,14 +28,20 @@ JOBS = {
     "reading": reading.job,
     "analysis": analysis.job,
 }
+ON_REQUEST = {
+    "large-report": partial(commands.report, symbols=2_400),
+    "large-reading": partial(reading.job, symbols=2_000),
+}
+JOBS = USUAL | ON_REQUEST
 
 
 def hardware() -> str:
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     described = Path("/proc/cpuinfo")
     model = described.exists() and re.search(r"model name\s*: (.*)", described.read_text())
     return (
         f"{model[1] if model else platform.machine()}, {cores()} cores, "
-        f"{psutil.virtual_memory().total / 1e9:.0f} GB of memory, {platform.system()}, "
+        f"{memory / 1e9:.0f} GB of memory, {platform.system()}, "
         f"Python {platform.python_version()}."
     )
 
@@ -54,7 +60,7 @@ def main() -> int:
         quick = " This is a quick run: the targets are for the full sizes." * options.quick
         print(f"{hardware()}\n{real} are simulated.{quick}\n\n{table.header()}", flush=True)
         notes = []
-        for name in options.jobs or JOBS:
+        for name in options.jobs or USUAL:
             began = time.perf_counter()
             try:
                 for row in JOBS[name](bench):

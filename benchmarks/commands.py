@@ -120,21 +120,19 @@ def scale(bench: Bench) -> Iterator[str]:
         yield table.under("Its peak memory", large.peak, 2e9)
 
 
-def report(bench: Bench) -> Iterator[str]:
-    for symbols in (bench.size(240), bench.size(2_400)):
-        with new_project(bench, symbols) as project:
-            project.nextclose("ingest")
-            training = project.nextclose("train")
-            project.nextclose("predict")
-            first = bench.work(write_report, project.store, "first")
-            later = bench.work(write_report, project.store)
-        training = training._replace(seconds=training.seconds - _empty_flow(bench).seconds)
-        beside = "`nextclose train`, less an empty flow"
-        yield table.within(
-            f"A model's first report, {symbols:,} symbols", first, beside, training, 1
-        )
-        yield table.within("Its later reports", later, beside, training, 1)
-        yield table.under("The report's size", later.answer, 15e6)
+def report(bench: Bench, symbols: int = 240) -> Iterator[str]:
+    symbols = bench.size(symbols)
+    with new_project(bench, symbols) as project:
+        project.nextclose("ingest")
+        training = project.nextclose("train")
+        project.nextclose("predict")
+        first = bench.work(write_report, project.store, "first")
+        later = bench.work(write_report, project.store)
+    training = training._replace(seconds=training.seconds - _empty_flow(bench).seconds)
+    beside = "`nextclose train`, less an empty flow"
+    yield table.within(f"A model's first report, {symbols:,} symbols", first, beside, training, 1)
+    yield table.within("Its later reports", later, beside, training, 1)
+    yield table.under("The report's size", later.answer, 15e6)
 
 
 def _empty_flow(bench: Bench) -> Timing:

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -31,7 +31,12 @@ class Bench:
     scratch: Path
     cleanup: ExitStack
     quick: bool
-    env: dict[str, str] = field(default_factory=lambda: _environment())
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        """For every process: without the user's own Prefect server and settings."""
+        kept = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "NEXTCLOSE_"))}
+        return kept | {"PYTHONPATH": str(ROOT), "DO_NOT_TRACK": "1"}
 
     def size(self, symbols: int) -> int:
         return symbols // QUICK_SHRINK if self.quick else symbols
@@ -129,9 +134,3 @@ def peer_python(name: str) -> Path:
         subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", pins], check=True)
         shutil.copy(pins, installed)
     return python
-
-
-def _environment() -> dict[str, str]:
-    """Without the user's own Prefect server and settings."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "NEXTCLOSE_"))}
-    return kept | {"PYTHONPATH": str(ROOT), "DO_NOT_TRACK": "1"}

@@ -1,4 +1,4 @@
-"""Reading a clean CSV: `read_prices` beside `pandas.read_csv`, at two sizes."""
+"""Reading a clean CSV: `read_prices` beside `pandas.read_csv`."""
 
 from collections.abc import Iterator
 
@@ -10,14 +10,14 @@ from benchmarks.timing import Timing, timed
 from nextclose import read_prices
 
 
-def job(bench: Bench) -> Iterator[str]:
-    for symbols in (bench.size(200), bench.size(2_000)):
-        file = bench.market(symbols, ".csv")
-        ours, theirs = bench.work(our_reading, file), bench.work(their_reading, file)
-        file.unlink()
-        table.agree(ours.answer, theirs.answer, atol=0, rtol=1e-9)
-        title = f"`read_prices`, a CSV of {ours.answer[0]:,} rows"
-        yield table.within(title, ours, "`pandas.read_csv`", theirs, 1.5)
+def job(bench: Bench, symbols: int = 200) -> Iterator[str]:
+    symbols = bench.size(symbols)
+    file = bench.market(symbols, ".csv")
+    ours, theirs = bench.work(our_reading, file), bench.work(their_reading, file)
+    file.unlink()
+    table.agree(ours.answer, theirs.answer, atol=0, rtol=1e-9)
+    title = f"`read_prices`, a CSV of {ours.answer[0]:,} rows"
+    yield table.within(title, ours, "`pandas.read_csv`", theirs, 1.5)
 
 
 def our_reading(file: str) -> Timing:
