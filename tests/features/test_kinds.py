@@ -42,6 +42,11 @@ def activity(b):
     return surprise(move(b), 1, 22) + surprise(b.volume, 1, 22)
 
 
+def mid_over_close(b):
+    in_session = recent((np.log(b.close / b.open) / returns(b)).clip(-1, 1), 63)
+    return np.log(np.sqrt(b.high * b.low) / b.close).mask(in_session < 0.2, 0)
+
+
 def rsi(b):
     change = b.close.diff()
     gain, loss = (side.clip(lower=0).ewm(alpha=1 / 14).mean() for side in (change, -change))
@@ -61,7 +66,7 @@ ANSWERS = {
     "overnight": lambda b: np.log(b.open / b.close.shift()),
     "high_over_close": lambda b: np.log(b.high / b.close),
     "low_over_close": lambda b: np.log(b.low / b.close),
-    "mid_over_close": lambda b: np.log(np.sqrt(b.high * b.low) / b.close),
+    "mid_over_close": mid_over_close,
     "true_range": true_range,
     "widest(high_over_close, low_over_close, return)": true_range,
     "lag(close, 1)": lambda b: b.close,

@@ -98,7 +98,9 @@ def test_weights_ridge_and_prior_reach_the_forecast(pooled):
     past = table[table.groupby("symbol").cumcount() >= 10].dropna()
     past, names = past if pooled else past.loc["S002"], ["return", "range"]
     theta = least_squares(*(past[c].to_numpy() for c in (names, "y", "weight")), 0.5, 500, 189)
-    rows = nextclose.forecast(bars, settings=Settings(features=names, pooled=pooled))
+    rows = nextclose.forecast(
+        bars, settings=Settings(features=names, pooled=pooled, ridge=0.5, prior=500)
+    )
     expected = fitted(table[names].to_numpy()[-1], theta)
     assert rows.forecast_return[2] == pytest.approx(expected, abs=1e-11)
 

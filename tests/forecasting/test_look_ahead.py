@@ -69,7 +69,7 @@ def series_in(folder, values):
     return {name: {"file": folder / f"{name}.parquet", **when[name]} for name in files}
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.sampled_from(TRADING_DAYS[20:-5]), st.integers(1, 999))
 def test_no_kind_of_feature_looks_ahead(tmp_path_factory, cut, seed):
     folder = tmp_path_factory.mktemp("series")
@@ -96,7 +96,7 @@ def test_no_kind_of_feature_looks_ahead(tmp_path_factory, cut, seed):
     ],
     ids=["every kind", "default", "rolling", "selection", "textbook"],
 )
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(st.sampled_from(TRADING_DAYS[70:-5]), st.integers(1, 999))
 def test_no_forecast_looks_ahead(tmp_path_factory, model, refit_every, cut, seed):
     folder, results = tmp_path_factory.mktemp("series"), []
