@@ -68,6 +68,8 @@ def read_series(series: Series) -> Published | dict[str, Published]:
     if when is None:
         raise InputError(f'{table.path}: no column of dates. Name it with date_column = "...".')
     values = table.numbers(_value_column(table, series, {symbol, dated, published}))
+    if not np.isfinite(values).any():
+        raise InputError(f"{table.path}: the column of values is empty.")
     periods = table.days(dated or when)
     times, by_day = _publication(table, series, when)
     if (undated := np.isnat(times) & np.isfinite(values)).any():

@@ -75,7 +75,8 @@ def as_frame(parts: Sequence[Forecasts], values: Sequence[str]) -> pd.DataFrame:
         if "date" not in name:
             return np.concatenate(arrays)
         seconds = np.concatenate([days.view(np.int64) for days in arrays])
-        return np.multiply(seconds, 86_400, out=seconds).view("datetime64[s]")
+        seconds *= 86_400
+        return np.asarray(seconds.view("datetime64[s]"))
 
     def repeated(texts: list[str], counts: Sequence[int]) -> Any:
         runs = {t: pa.repeat(pa.scalar(t, pa.large_string()), max(counts)) for t in set(texts)}

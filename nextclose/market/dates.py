@@ -71,12 +71,6 @@ class Stamps:
         return np.asarray(self.local - np.nan_to_num(self.offset).astype("timedelta64[s]"))
 
     @property
-    def has_time(self) -> bool:
-        """Whether every date has a time of day. Midnight is none: programs add it to a bare day."""
-        known = ~np.isnat(self.local)
-        return bool(known.any() and (self.local != self.days)[known].all())
-
-    @property
     def has_offset(self) -> bool:
         """Whether every date has an offset."""
         known = ~np.isnat(self.local)

@@ -115,7 +115,7 @@ class Table:
         return _holds_numbers(self.cells(name))
 
     def times(self, name: str) -> Stamps:
-        """The column's `.utc` times, with `.has_time` and `.has_offset`."""
+        """The column's `.utc` times, with `.has_offset`."""
         cells = self.cells(name)
         with self.blaming(name):
             with suppress(OpenOrderError):

@@ -28,6 +28,7 @@ class Descent:
     costs: Array
 
 
+@np.errstate(over="ignore", invalid="ignore")  # as a diverging descent may
 def descend(
     cost: Cost, learning_rate: float | None = None, max_steps: int | None = None
 ) -> Descent:

@@ -96,9 +96,9 @@ def _corrected(lower: Array, z: Array, weight: Array) -> Array:
 
 def _solved(before: Moments, z: Array, weight: Array, min_rows: int) -> Array:
     """The same by solving at every row, for blocks whose earlier sums do not settle every term."""
-    own = z[:, None] * (z * weight)
+    own: Array = z[:, None] * (z * weight)
     sums = before.sums.transpose(1, 2, 0)[:, :, None] + _before_each(own)
-    counts = (before.rows + _before_each((weight > 0) * 1.0)).ravel()
+    counts = (before.rows + _before_each((weight > 0).astype(float))).ravel()
     enough = counts >= min_rows
     moments = Moments(sums.reshape(len(z), len(z), -1).transpose(2, 0, 1), counts, counts)
     theta = np.full((len(z) - 1, len(counts)), np.nan)

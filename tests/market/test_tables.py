@@ -174,19 +174,19 @@ def test_a_short_year_in_front_is_not_taken_for_the_day(column):
 
 
 @pytest.mark.parametrize(
-    ("cells", "utc", "has_time", "has_offset"),
+    ("cells", "utc", "has_offset"),
     [
-        (["2024-01-16T20:30:00-05:00", ""], "2024-01-17T01:30", True, True),
-        (["2024-01-16 12:15 am Z"], "2024-01-16T00:15", True, True),
-        (["2024-01-16 08:30"], "2024-01-16T08:30", True, False),
-        (["2024-01-16 08:30Z", "2024-01-17"], "2024-01-16T08:30", False, False),
-        (["2024-01-16 00:00:00"], "2024-01-16T00:00", False, False),
+        (["2024-01-16T20:30:00-05:00", ""], "2024-01-17T01:30", True),
+        (["2024-01-16 12:15 am Z"], "2024-01-16T00:15", True),
+        (["2024-01-16 08:30"], "2024-01-16T08:30", False),
+        (["2024-01-16 08:30Z", "2024-01-17"], "2024-01-16T08:30", False),
+        (["2024-01-16 00:00:00"], "2024-01-16T00:00", False),
     ],
 )
-def test_times(column, cells, utc, has_time, has_offset):
+def test_times(column, cells, utc, has_offset):
     times = column(*cells).times("x")
     assert times.utc[0] == np.datetime64(utc)
-    assert (times.has_time, times.has_offset) == (has_time, has_offset)
+    assert times.has_offset == has_offset
 
 
 def test_times_in_parquet_honour_their_zone(tmp_path):
@@ -194,7 +194,7 @@ def test_times_in_parquet_honour_their_zone(tmp_path):
     pd.DataFrame({"at": at}).to_parquet(tmp_path / "t.parquet")
     times = read_table(tmp_path / "t.parquet").times("at")
     assert_array_equal(times.utc, np.array(["2024-01-17T01:30", "NaT"], "datetime64[s]"))
-    assert times.has_time and times.has_offset
+    assert times.has_offset
 
 
 @pytest.mark.parametrize("row", ["2,1,234.5,7", "2,17"])
