@@ -91,7 +91,8 @@ def their_summary(y: Any, x: Any) -> list[Any]:
 
 
 def our_selection(y: Any, x: Any) -> list[int]:
-    return [int(name[1:]) for name in nextclose.stepwise(y, x).steps["column"][1:]]
+    steps: Any = nextclose.stepwise(y, x).steps
+    return [int(name[1:]) for name in steps["column"][1:]]
 
 
 def their_selection(y: Any, x: Any) -> list[int]:

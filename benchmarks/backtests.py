@@ -98,7 +98,7 @@ def rolling_default(file: str) -> Timing:
         for (x, y), weight in zip(each_symbol(rows), rows.weight, strict=True):
             # A column that never varies, such as "saturday", would make every refit singular.
             terms = np.column_stack([np.ones(len(y)), x[:, np.ptp(x, axis=0) > 0]])
-            problems.append((terms, y, max(np.count_nonzero(weight[earlier]), settings.min_bars)))
+            problems.append((terms, y, max(int((weight[earlier] > 0).sum()), settings.min_bars)))
     with threadpool_limits(1):
         return timed(
             lambda: [_rolling_forecasts(*problem) for problem in problems],
