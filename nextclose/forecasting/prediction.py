@@ -17,6 +17,7 @@ from nextclose.forecasting.settings import Settings
 from nextclose.market.bars import Bars
 from nextclose.market.calendars import Calendar, as_days, as_time, get_calendar
 from nextclose.regression.moments import predict as linear_prediction
+from nextclose.text import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +119,8 @@ def _obstacle(model: Model, design: Design, i: int, due: date, returns: Array) -
     if day < due:
         return f"stale: the last bar is from {day}, and {due} is needed"
     if len(origins) < settings.min_bars:
-        return f"too short a history: {len(origins)} bars, and the model needs {settings.min_bars}"
+        bars = counted(len(origins), "bar")
+        return f"too short a history: {bars}, and the model needs {settings.min_bars}"
     if design.symbols[i] not in model.position:
         return f"model {model.id} was not trained on it"
     if problem := model.problems.get(design.symbols[i]):

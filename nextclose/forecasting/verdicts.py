@@ -23,6 +23,8 @@ _MEANINGS = {
 
 def read_gain(r2: float) -> str:
     """An R² against no change, as in "0.20% less squared error than no change"."""
+    if abs(r2) < 0.00005:
+        return "the same squared error as “no change”"
     size = f"{abs(r2):.2%}" if abs(r2) < 0.1 else f"{abs(r2):,.0%}"
     return f"{size} {'less' if r2 > 0 else 'more'} squared error than “no change”"
 
