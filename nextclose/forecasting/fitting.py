@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nextclose.arrays import Array, Index, Mask
+from nextclose.arrays import Array, Index
 from nextclose.features.panel import Grid
 from nextclose.forecasting.regressions import Regression
 from nextclose.forecasting.settings import Settings
@@ -64,11 +64,10 @@ def tally(regression: Regression, every: Rows, grid: Grid, *, daily: bool = Fals
     days = training_days(regression, grid)
     rows = every.part(days=days)
     by_day = every.by_day() if daily and regression.pooled else None
-    used = rows.weight > 0
-    span = _span(used, days.start)
+    span = rows.span[0] + days.start, rows.span[1] + days.start
     moments = rows.by_symbol() if by_day is None else by_day[days]
     extremes = rows.extremes() if regression.scaler in NEEDS_EXTREMES else None
-    result = Tally(moments, used.sum(axis=0), span, extremes, by_day)
+    result = Tally(moments, rows.used.sum(axis=0, dtype=np.int32), span, extremes, by_day)
     return _pooled(result) if regression.pooled else result
 
 
@@ -145,14 +144,6 @@ def _remedy(descent: Descent, cost: Cost, group: int, settings: Settings) -> str
         f"gradient descent did not converge in {descent.steps[group]:,} steps. To fix it, "
         f'{", ".join(remedies)} or set solver = "exact"'
     )
-
-
-def _span(used: Mask, start: int) -> tuple[Index, Index]:
-    """Each symbol's first and last used position; beyond the grid's ends if it has none."""
-    edged = np.pad(used, ((0, 0), (1, 1)))
-    empty, width = ~used.any(axis=1), used.shape[1]
-    first, last = edged.argmax(axis=1) - 1, width - edged[:, ::-1].argmax(axis=1)
-    return np.where(empty, start + width, start + first), np.where(empty, -1, start + last)
 
 
 def _joined(first: Tally, second: Tally) -> Tally:

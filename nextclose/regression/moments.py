@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nextclose.arrays import Array, Mask
+from nextclose.arrays import Array, Index, Mask
 
 # Below this share of its mean square, a column's variance is the rounding error of its sums.
 CONSTANT_SHARE = 1e-11
@@ -76,16 +76,29 @@ class Rows:
         columns = [c[symbols, days] if c.ndim == 2 else c[days] for c in self.columns]
         return Rows(columns, self.target[symbols, days], self.weight[symbols, days])
 
-    def stacked(self, out: Array | None = None) -> Array:
+    def stacked(self) -> Array:
         """z times the root of the weight, and 0 in unused rows: (terms + 1, symbols, days)."""
-        z = np.empty((len(self.columns) + 2, *self.target.shape)) if out is None else out
+        z = np.empty((len(self.columns) + 2, *self.target.shape))
         for plane, values in zip(z, (1.0, *self.columns, self.target), strict=True):
             plane[...] = values
         unused = self.weight == 0
         if ((self.weight != 1) & ~unused).any():
             z *= np.sqrt(self.weight)
-        z[:, unused] = 0.0
+        z.reshape(len(z), -1)[:, np.flatnonzero(unused)] = 0.0
         return z
+
+    @cached_property
+    def used(self) -> Mask:
+        return self.weight > 0
+
+    @cached_property
+    def span(self) -> tuple[Index, Index]:
+        """Each symbol's first and last used day; beyond the two ends if it has none."""
+        width, empty = self.used.shape[1], ~self.used.any(axis=1)
+        if empty.all():
+            return np.full(len(empty), width), np.full(len(empty), -1)
+        first, last = self.used.argmax(axis=1), width - 1 - self.used[:, ::-1].argmax(axis=1)
+        return np.where(empty, width, first), np.where(empty, -1, last)
 
     def by_symbol(self) -> Moments:
         """One group for each symbol."""
@@ -94,9 +107,11 @@ class Rows:
         sums = np.empty((symbols, size, size))
         step = max(1, _BLOCK_CELLS // max(1, size * days))
         for at in range(0, symbols, step):
-            z = self.part(symbols=slice(at, at + step)).stacked().transpose(1, 0, 2)
-            np.matmul(z, z.mT, out=sums[at : at + step])
-        rows = np.count_nonzero(self.weight, axis=1).astype(float)
+            some = slice(at, at + step)
+            life = slice(min(self.span[0][some]), max(self.span[1][some]) + 1)
+            z = self.part(some, life).stacked().transpose(1, 0, 2)
+            np.matmul(z, z.mT, out=sums[some])
+        rows = np.count_nonzero(self.used, axis=1).astype(float)
         return Moments(sums, rows, rows)
 
     def by_day(self) -> Moments:
@@ -114,7 +129,7 @@ class Rows:
 
     def extremes(self) -> tuple[Array, Array]:
         """Each feature's minimum and maximum in the rows used: (symbols, features) each."""
-        used = self.weight > 0
+        used = self.used
         low, high = np.empty((2, len(used), len(self.columns)))
         for j, column in enumerate(self.columns):
             values = np.broadcast_to(column, used.shape)

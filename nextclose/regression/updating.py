@@ -13,7 +13,7 @@ from nextclose.regression.exact import factor, solve
 from nextclose.regression.moments import Moments, Rows
 
 _BLOCK = 20
-_ROWS_AT_ONCE = 40_000
+_ROWS_AT_ONCE = 100_000
 _WELL_POSED = 1e-6  # the least share of a feature's variance that the others leave unexplained
 
 

@@ -44,7 +44,7 @@ def activity(b):
 
 def mid_over_close(b):
     in_session = recent((np.log(b.close / b.open) / returns(b)).clip(-1, 1), 63)
-    return np.log(np.sqrt(b.high * b.low) / b.close).mask(in_session < 0.2, 0)
+    return np.log(np.sqrt(b.high * b.low) / b.close).where(in_session >= 0.2, 0)
 
 
 def rsi(b):
