@@ -10,7 +10,7 @@ import numpy as np
 from nextclose.market.bars import ROW_FIELDS, Bars
 from nextclose.market.calendars import Calendar, as_time, get_calendar
 from nextclose.market.exchanges import CalendarChoice, choose_calendars
-from nextclose.market.merge import Merged, merge_bars
+from nextclose.market.merge import Merged, is_next_bar, merge_bars
 
 Source = Literal["yahoo", "file"]
 State = Literal["added", "updated", "restated", "unchanged", "failed"]
@@ -96,11 +96,13 @@ def receive(arrival: Arrival, stored: Bars, known: Listing | None) -> Series:
 
 
 def _extended(stored: Bars, new: Bars) -> Merged | None:
-    """The merge on an ordinary evening, when the new rows repeat the last ones to the bit."""
+    """The merge on an ordinary evening, with one new row, or the last ones repeated to the bit."""
     at = int(np.searchsorted(stored.date, new.date[0]))
     shared = len(stored) - at
     pairs = [(getattr(stored, name), getattr(new, name)) for name in ROW_FIELDS]
-    if not shared or any(old[at:].tobytes() != fresh[:shared].tobytes() for old, fresh in pairs):
+    if not shared and not is_next_bar(stored, new):
+        return None
+    if any(old[at:].tobytes() != fresh[:shared].tobytes() for old, fresh in pairs):
         return None
     if shared == len(new):
         return Merged(stored)
@@ -134,6 +136,9 @@ def _choose(arrival: Arrival, stored: Bars) -> CalendarChoice:
 
 def _is_open_to_change(known: Listing, arrival: Arrival) -> bool:
     """What the user once stated stands until they state something else."""
+    told = arrival.listing or Listing(arrival.default_calendar or "", "default")
+    if (known.calendar, known.how) == (told.calendar, told.how):
+        return False
     if known.how == "stated":
         return arrival.listing is not None and arrival.listing.how == "stated"
     return bool(arrival.listing or arrival.default_calendar or known.how == "tie-break")

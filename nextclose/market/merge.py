@@ -13,6 +13,7 @@ from nextclose.market.rows import is_price, superseded
 
 _WOBBLE = 5e-6  # identical downloads differ in about the seventh digit
 _SEAM_JUMP = 0.15
+_SEAM_DRIFT = -1e-3
 _LONG_WEEKEND = np.timedelta64(5, "D")
 
 
@@ -72,6 +73,15 @@ def same_basis(stored: Bars, incoming: Bars) -> dict[str, bool]:
             and (_agree(overlap) or not (overlap.is_unrelated() or overlap.is_rescaled()))
         )
     return verdicts
+
+
+@np.errstate(all="ignore")
+def is_next_bar(stored: Bars, incoming: Bars) -> bool:
+    """Whether one symbol's only new row, which is later than all stored, is simply appended."""
+    if len(incoming) != 1 or not len(stored) or not is_price(stored.close[-1:])[0]:
+        return False
+    was, now = (bars.adj_close[-1] / bars.close[-1] for bars in (stored, incoming))
+    return not np.log(now / was) < _SEAM_DRIFT
 
 
 def _merge_symbol(old: Bars, new: Bars, report: Merged) -> Bars:
@@ -195,7 +205,7 @@ def _join(old: Bars, new: Bars, overlap: Overlap, report: Merged) -> Bars:
     jumps = (np.abs(move) > _SEAM_JUMP) & (apart | is_round(move)) & confirmed
     # Dividends only ever raise the adjusted close against the close, and by little in a day.
     drift = np.log(merged.adj_close[after] / merged.adj_close[before]) - move
-    broken = after[jumps | (drift < -1e-3)]
+    broken = after[jumps | (drift < _SEAM_DRIFT)]
     if not broken.size:
         return merged
     report.notes[old.symbols[0]] = (

@@ -1,10 +1,13 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextclose.market.bars import VALUES
+from nextclose.market.arrivals import Arrival, Listing, Part, receive
+from nextclose.market.bars import VALUES, Bars
 from nextclose.market.calendars import get_calendar
 from nextclose.market.checks import check_bars
 from nextclose.market.merge import merge_bars, same_basis
@@ -211,3 +214,15 @@ def test_pieces_in_any_units_and_order_give_the_true_returns(cut, shared, units,
     if bare:
         pieces[0] = only(bars_of(pieces[0])).to_frame()
     assert_true_returns(merge(*(reversed(pieces) if swap else pieces)))
+
+
+@pytest.mark.parametrize("close", [100.0, 50.0, 1.0, 0.0, np.nan])
+@pytest.mark.parametrize("adjustment", [1.0, 1.01, 0.9, np.nan])
+def test_the_evenings_short_cut_gives_what_the_merge_gives(close, adjustment):
+    days = pd.bdate_range("2024-01-08", periods=9)
+    frame = pd.DataFrame({"symbol": "A", "date": days, "close": [100.0] * 8 + [close]})
+    frame["adj_close"] = frame["close"] * ([1.0] * 8 + [adjustment])
+    stored, new = Bars.from_frame(frame[:-1]), Bars.from_frame(frame[-1:])
+    arrival = Arrival("A", "file", datetime(2024, 2, 1, tzinfo=UTC), (Part(new),))
+    received = receive(arrival, stored, Listing("XNYS", "stated")).bars
+    assert received.to_arrow().equals(merge_bars(stored, new).bars.to_arrow())
