@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import gc
 import sys
 from typing import Any
 
@@ -41,6 +42,7 @@ def main() -> None:
 
     Exit status: 0 done, 1 failed, 2 bad usage or input, 3 done for some symbols only.
     """
+    gc.set_threshold(100_000)  # else a tenth of a short command goes on scanning what was imported
 
 
 main.add_command(data.ingest)
