@@ -1,5 +1,6 @@
 """Regressions from a file or the store to their table, for the command and the flow alike."""
 
+import re
 from pathlib import Path
 
 from nextclose.analysis.histories import Market
@@ -36,12 +37,18 @@ def _source(request: Request, config: str | None, store: str | None) -> Source:
         return SymbolSource(stored_market(config, store), request.on != "prices")
     names = [*request.y, *request.x]
     formats: dict[str, str | None] = {"dates": request.dates}
-    if config or Path("nextclose.toml").exists():  # else spare the time that pydantic takes to load
+    if config or _may_set_formats(
+        Path("nextclose.toml")
+    ):  # else spare the time that pydantic takes to load
         from nextclose.config import load_config
 
         settings = load_config(config)
         formats = {"dates": request.dates or settings.dates, "decimal": settings.decimal}
     return open_file(request.file, names, on=request.on, weights=request.weights, **formats)
+
+
+def _may_set_formats(file: Path) -> bool:
+    return file.is_file() and bool(re.search(rb"(?m)^[^#\n]*(dates|decimal)", file.read_bytes()))
 
 
 def _check_out(out: Path, file: Path | None) -> None:

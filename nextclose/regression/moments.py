@@ -96,7 +96,7 @@ class Rows:
         """Each symbol's first and last used day; beyond the two ends if it has none."""
         width, empty = self.used.shape[1], ~self.used.any(axis=1)
         if empty.all():
-            return np.full(len(empty), width), np.full(len(empty), -1)
+            return np.full(len(self.used), width), np.full(len(self.used), -1)
         first, last = self.used.argmax(axis=1), width - 1 - self.used[:, ::-1].argmax(axis=1)
         return np.where(empty, width, first), np.where(empty, -1, last)
 

@@ -13,7 +13,7 @@ from nextclose.market.yahoo import Yahoo, request_interval
 from nextclose.market.yahoo_settings import YahooSettings
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import read_symbols
-from nextclose.tasks import ingest_yahoo
+from nextclose.tasks import download, ingest_yahoo
 from nextclose.tasks.ingest_request import make_request
 from tests.stores import rewritten, snapshot, stored_bars, walk
 
@@ -45,7 +45,7 @@ class Evenings:
 
 @pytest.fixture
 def evening(tmp_path, set_now, yahoo, monkeypatch):
-    monkeypatch.setattr(ingest_yahoo, "download_bars", ingest_yahoo.download_bars.fn)
+    monkeypatch.setattr(download, "download_bars", download.download_bars.fn)
     yahoo.add(walk(["A", "B"]))
     return Evenings(tmp_path, set_now)
 
