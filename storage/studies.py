@@ -37,9 +37,7 @@ def _source(request: Request, config: str | None, store: str | None) -> Source:
         return SymbolSource(stored_market(config, store), request.on != "prices")
     names = [*request.y, *request.x]
     formats: dict[str, str | None] = {"dates": request.dates}
-    if config or _may_set_formats(
-        Path("nextclose.toml")
-    ):  # else spare the time that pydantic takes to load
+    if config or _may_set_formats(Path("nextclose.toml")):  # pydantic is slow to load
         from nextclose.config import load_config
 
         settings = load_config(config)
