@@ -72,11 +72,9 @@ def forecast_scope(
     found: Scope,
     settings: Settings,
     period: Period | None = None,
-    max_age: timedelta | None = None,
 ) -> Predicted:
     """Forecast and record, training where no model fits. A range of days retrains weekly."""
-    if period and (period.start or period.end):
-        max_age = RETRAIN_AFTER
+    max_age = RETRAIN_AFTER if period and (period.start or period.end) else None
     days = (
         prediction.forecast_day(market, model_for(market, settings, max_age), found.wanted)
         for market in _origins(found, period or Period())

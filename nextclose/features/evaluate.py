@@ -48,11 +48,6 @@ class Evaluator:
             self._values[feature] = self._compute(feature)
         return self._values[feature]
 
-    def forget(self) -> None:
-        """Let go of what was kept for reuse."""
-        self._values.clear()
-        self._histories.clear()
-
     def _compute(self, feature: Feature) -> Array:
         kind = feature.kind
         if isinstance(kind.compute, str):

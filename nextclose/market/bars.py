@@ -14,7 +14,6 @@ from nextclose.errors import InputError
 
 PRICES = ("open", "high", "low", "close", "adj_close")
 VALUES = (*PRICES, "volume")
-COLUMNS = ("symbol", "date", *VALUES)
 ROW_FIELDS = ("date", *VALUES, "split", "rebased")
 
 SCHEMA = pa.schema(
