@@ -1,9 +1,8 @@
 """Batches on all cores."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
@@ -24,16 +23,9 @@ def thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """The results in order, with few waiting at a time. BLAS keeps to one thread meanwhile."""
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The results in order. BLAS keeps to one thread meanwhile."""
     if len(items) == 1:
-        yield work(items[0])
-        return
-    waiting: deque[Future[Result]] = deque()
+        return [work(items[0])]
     with thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores()) as pool:
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > cores():
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        return list(pool.map(work, items))

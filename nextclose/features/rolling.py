@@ -61,9 +61,8 @@ class Rolling:
     @cached_property
     def _residue(self) -> float:
         """How much of earlier values a running sum may leave in a window of zeros, if any."""
-        if not (self.values == 0).any():
-            return 0.0
-        return _RESIDUE * float(np.fmax.reduce(np.abs(self.values), axis=None))
+        has_zeros = (self.values == 0).any()
+        return _RESIDUE * max(bn.nanmax(self.values), -bn.nanmin(self.values)) if has_zeros else 0.0
 
     def lag(self, n: int) -> Array:
         """The value n bars before the target, so that lag 1 is the origin's own."""
@@ -84,7 +83,7 @@ class Rolling:
         if n == 1 or not self.values.size:
             return self.values
         means: Array = bn.move_mean(self.values, min(n, self.values.shape[1]), 1)
-        if self._residue and (tiny := np.abs(means) < self._residue).any():
+        if self._residue and (tiny := (np.abs(means) < self._residue) & (means != 0)).any():
             rows = np.flatnonzero(tiny.any(axis=1))  # a window of zeros must give exactly zero
             means[rows] *= Rolling(np.abs(np.sign(self.values[rows]))).total(n) > 0
         return means

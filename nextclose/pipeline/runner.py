@@ -38,7 +38,7 @@ class Threads:
         return cores()
 
     def map(self, step: Callable[..., Result], items: Sequence[Any], *shared: Any) -> list[Result]:
-        return list(in_parallel(lambda item: step(item, *shared), items))
+        return in_parallel(lambda item: step(item, *shared), items)
 
     def submit(self, step: Callable[..., Result], *arguments: Any) -> Result:
         return step(*arguments)
