@@ -21,7 +21,6 @@ from nextclose.pipeline.backtest_file import join_files, score_and_park
 from nextclose.pipeline.backtesting import Period, Replay, replay
 from nextclose.pipeline.scope import scope
 from nextclose.progress import progress, tell_reasons
-from nextclose.reports.page import report_file
 from nextclose.storage.store import Store
 from nextclose.symbols import split_symbols
 from nextclose.tasks.artifacts import skipped_artifact, table_artifact
@@ -75,8 +74,8 @@ def backtest(
         configured_settings(project, name) for name in split_symbols(preset or project.preset)
     ]
     period = Period(start, min(filter(None, (end, as_of)), default=None), refit_every)
-    file = check_out(Path(out).expanduser().absolute()) if out else None
-    page = report_file(report) if report else None
+    file = check_out(out) if out else None
+    page = check_out(report, "--report", ".html") if report else None
     opened = Store.open(project.store, create=bool(symbols.strip()))
     with (
         opened.at_rest(progress),

@@ -53,21 +53,9 @@ def regress(
         config: The settings file. Empty means ./nextclose.toml.
         store: The store's folder. Empty means that of the settings.
     """
-    request = StudyRequest(
-        y=[y],
-        x=[x] if x else [],
-        file=file,
-        on=on,
-        start=start,
-        end=end,
-        select=select,
-        criterion=criterion,
-        cov_type=cov_type,
-        maxlags=maxlags,
-        intercept=intercept,
-        dates=dates,
-        out=out,
-    )
+    options: dict[str, Any] = {"select": select, "criterion": criterion, "out": out}
+    options |= {"cov_type": cov_type, "maxlags": maxlags, "intercept": intercept}
+    request = StudyRequest([y], [x] if x else [], file, on, start, end, dates, **options)
     study = fit_regressions(request, config, store)
     records = study.table.to_dict("records")
     if study.skipped:

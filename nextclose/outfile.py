@@ -12,13 +12,16 @@ from nextclose.errors import InputError, NextcloseError
 _READER_PATIENCE = 30  # seconds to wait for another program to close a file
 
 
-def check_out(out: Path) -> Path:
-    """Refuse a name that --out cannot be written to. Call it before the work, not after it."""
-    if out.suffix.lower() != ".parquet" or out.is_dir():
-        raise InputError(f"{out}: --out takes the name of a .parquet file.")
-    if not out.parent.is_dir():
-        raise InputError(f"{out.parent}: no such folder for --out.")
-    return out
+def check_out(name: str | Path, option: str = "--out", suffix: str = ".parquet") -> Path:
+    """The path of a file to write. Call it before the work, so that a wrong name costs none."""
+    file = Path(name).expanduser().absolute()
+    if file.suffix.lower() not in (suffix, suffix.removesuffix("l")):  # .htm is a page too
+        raise InputError(
+            f"{option} {name}: that is another kind of file. End the name in {suffix}."
+        )
+    if not file.parent.is_dir() or file.is_dir():
+        raise InputError(f"{option} {name}: name a file in a folder that exists.")
+    return file
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Iterable
 
-from nextclose.text import counted, printable, some
+from nextclose.text import by_reason, counted, printable
 
 _MOST_REASONS = 20  # about a screenful
 
@@ -23,10 +23,8 @@ def progress(message: str) -> None:
 
 def tell_reasons(what: str, reasons: Iterable[tuple[str, str]]) -> None:
     """Tell each reason once, with its symbols. `reasons` are pairs of a symbol and a reason."""
-    symbols: dict[str, dict[str, None]] = {}
-    for symbol, reason in reasons:
-        symbols.setdefault(reason.rstrip("."), {})[symbol] = None
+    symbols = by_reason((symbol, reason.rstrip(".")) for symbol, reason in reasons)
     for reason, named in list(symbols.items())[:_MOST_REASONS]:
-        progress(f"{what} for {some(list(named))}: {reason}.")
+        progress(f"{what} for {named}: {reason}.")
     if len(symbols) > _MOST_REASONS:
         progress(f"... and {counted(len(symbols) - _MOST_REASONS, 'more reason')}.")

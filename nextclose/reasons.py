@@ -1,5 +1,6 @@
 """Why a symbol has no forecast: a code for programs, and a sentence for people."""
 
+from datetime import date
 from typing import Literal, NamedTuple
 
 ReasonCode = Literal[
@@ -28,3 +29,9 @@ class Reason(NamedTuple):
 
     def __str__(self) -> str:
         return self.text
+
+
+def stale(last_date: date, due: date, cause: str | None = None) -> Reason:
+    """The reason for a symbol that lacks the bar of the day `due`."""
+    text = f"stale: the last bar is from {last_date}, and {due} is needed"
+    return Reason("stale", f"{text} ({cause})" if cause else text)

@@ -1,10 +1,10 @@
 """What a symbol may be."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from typing import Literal
 
-from nextclose.errors import InputError
+from nextclose.errors import InputError, suggestion
 
 SourceKind = Literal["yahoo", "file"]  # where a symbol's bars come from
 
@@ -15,6 +15,14 @@ _YAHOO_SYMBOL = re.compile(r"[A-Z0-9^][A-Z0-9^=.&_-]{0,31}")
 def spelt_as(name: str, known: Container[str]) -> str:
     """The symbol that a user means: the known one of that name, or else its upper case."""
     return name if name in known else name.upper()
+
+
+def find_symbol(name: str, known: Collection[str], place: str) -> str:
+    """As `spelt_as`, for a symbol that must be among the `known` ones, which are in `place`."""
+    if (symbol := spelt_as(name, known)) in known:
+        return symbol
+    hint = suggestion(symbol, known) if known else "It has no symbols."
+    raise InputError(f"{name!r} is not in {place}. {hint}")
 
 
 def join_symbols(names: Iterable[str]) -> str:

@@ -1,6 +1,6 @@
 """Users' text, made safe to show, and the figures and phrases that messages share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 MOST_NAMED = 20
@@ -27,6 +27,14 @@ def some(names: Sequence[str]) -> str:
     """The first names, and how many more there are."""
     more = len(names) - MOST_NAMED
     return ", ".join(names[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def by_reason(reasons: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Each reason with `some` of its symbols, from pairs of a symbol and a reason."""
+    symbols: dict[str, dict[str, None]] = {}
+    for symbol, reason in reasons:
+        symbols.setdefault(reason, {})[symbol] = None
+    return {reason: some(list(named)) for reason, named in symbols.items()}
 
 
 def number(value: Any, style: str = ".4g") -> str:

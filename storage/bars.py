@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextclose.arrays import Days, Mask
+from nextclose.arrays import Days
 from nextclose.bars.grouping import combine, group_rows
-from nextclose.bars.table import ROW_FIELDS, Bars
+from nextclose.bars.table import ROW_FIELDS, Bars, within_days
 from nextclose.storage.layout import PERIOD_YEARS, bars_file
 from nextclose.storage.store import Store, Transaction
 from nextclose.storage.symbols import SymbolInfo, by_shard
@@ -49,14 +49,8 @@ def stage_bars(transaction: Transaction, shard: int, bars: Bars, changed: Days) 
     days = pc.unique(pa.array(changed.view(np.int64))).to_numpy().view("datetime64[D]")
     years = days.astype("datetime64[Y]").view(np.int64) + 1970
     for year in np.unique(years - years % PERIOD_YEARS).tolist():
-        first, after = (np.datetime64(f"{y:04d}-01-01") for y in (year, year + PERIOD_YEARS))
-        table = bars.where(_within(bars.date, first, after)).to_arrow()
-        transaction.write(bars_file(shard, year), table, **_OPTIONS)
-
-
-def _within(days: Days, first: np.datetime64, after: np.datetime64) -> Mask:
-    numbers = days.view(np.int64)  # which compare several times as fast as dates
-    return np.asarray((numbers >= first.astype(np.int64)) & (numbers < after.astype(np.int64)))
+        held = bars.between(date(max(year, 1), 1, 1), date(year + PERIOD_YEARS - 1, 12, 31))
+        transaction.write(bars_file(shard, year), held.to_arrow(), **_OPTIONS)
 
 
 def _gather(table: pa.Table, symbols: tuple[str, ...], start: date, end: date) -> Bars:
@@ -67,7 +61,7 @@ def _gather(table: pa.Table, symbols: tuple[str, ...], start: date, end: date) -
         known = [position.get(symbol, -1) for symbol in chunk.dictionary.to_pylist()]
         owners.append(np.take(known, chunk.indices.to_numpy()))
     days = table["date"].cast(pa.int32()).to_numpy().astype("datetime64[D]")
-    wanted = _within(days, np.datetime64(start), np.datetime64(end) + 1)
+    wanted = within_days(days, start, end)
     rows, starts = group_rows(np.where(wanted, np.concatenate(owners), -1), len(symbols))
     values = (table[name].to_numpy()[rows] for name in ROW_FIELDS[1:])
     return Bars(symbols, starts, days[rows], *values)

@@ -8,6 +8,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from toolz import groupby
+
 from nextclose.storage.layout import MODEL_TABLES
 from nextclose.storage.store import Store
 
@@ -66,9 +68,7 @@ def newest(store: Store, ids: list[ModelId]) -> ModelId | None:
 
 
 def newest_by_market(store: Store, preset: str) -> list[ModelId]:
-    markets: dict[str, list[ModelId]] = {}
-    for each in list_models(store, preset):
-        markets.setdefault(each.market, []).append(each)
+    markets = groupby(lambda each: each.market, list_models(store, preset))
     return [found for ids in markets.values() if (found := newest(store, ids))]
 
 

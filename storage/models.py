@@ -97,7 +97,7 @@ def _terms(regression: Regression) -> list[str]:
 
 def _fit_rows(model: Model, regression: Regression) -> Iterator[dict[str, Any]]:
     fit, terms = model.fits[regression.name], _terms(regression)
-    raw, descent = fit.scaler.unscale(fit.theta), fit.descent
+    raw, descent = fit.coefficients, fit.descent
     for group, (first, last) in enumerate(model.spans[regression.name].tolist()):
         row = {
             "model_id": model.id,

@@ -41,24 +41,11 @@ def read_skipped(store: Store, **which: Unpack[tables.RowFilter]) -> pa.Table:
     return tables.read_months(store, "skipped", **which)
 
 
-def write_run(
-    store: Store,
-    *,
-    as_of: date,
-    preset: str,
-    state: str,
-    calendar: str | None = None,
-    model_id: str | None = None,
-    forecasts: int = 0,
-    written: int = 0,
-    skipped: int = 0,
-) -> None:
+def write_run(store: Store, as_of: date, **columns: object) -> None:
     """Add a run's row. Call it last: jobs downstream take it to mean that the day is complete."""
-    row = [as_of, preset, state, clock.now(), calendar, model_id, forecasts, written, skipped]
-    path = tables.month_path("runs", as_of)
+    path, row = tables.month_path("runs", as_of), {"as_of": as_of, "finished_at": clock.now()}
     held = tables.read_or_empty(store, path, RUN_SCHEMA)
-    new = pa.table([[value] for value in row], schema=RUN_SCHEMA)
-    store.write(path, pa.concat_tables([held, new]))
+    store.write(path, pa.concat_tables([held, pa.Table.from_pylist([row | columns], RUN_SCHEMA)]))
 
 
 def read_runs(store: Store, **which: Unpack[tables.RowFilter]) -> pa.Table:

@@ -8,101 +8,52 @@ from nextclose.storage.model_schemas import MODEL_SCHEMAS
 FORMAT = 2  # raise it with every new column, so that existing stores are upgraded
 
 _TEXT, _DAY, _TIME = pa.string(), pa.date32(), pa.timestamp("us", "UTC")
+_NUMBER, _COUNT, _FLAG = pa.float64(), pa.int64(), pa.bool_()
 
 
-def _numbers(names: str) -> list[tuple[str, pa.DataType]]:
-    return [(name, pa.float64()) for name in names.split()]
+def _all(kind: pa.DataType, names: str) -> dict[str, pa.DataType]:
+    return dict.fromkeys(names.split(), kind)
 
 
 FORECAST_KEY = ("preset", "symbol", "target_date")
-_FORECAST_HEAD = [
-    ("preset", _TEXT),
-    ("symbol", _TEXT),
-    ("origin_date", _DAY),
-    ("target_date", _DAY),
-]
+_FORECAST_HEAD = _all(_TEXT, "preset symbol") | _all(_DAY, "origin_date target_date")
 
 FORECAST_SCHEMA = pa.schema(
-    [
-        *_FORECAST_HEAD,
-        *_numbers("origin_close forecast_close forecast_return"),
-        *_numbers("lower_80 upper_80 lower_95 upper_95 forecast_range forecast_volume"),
-        ("verdict", _TEXT),
-        ("model_id", _TEXT),
-        ("issued_at", _TIME),
-        ("live", pa.bool_()),
-        ("currency", _TEXT),
-        ("calendar", _TEXT),
-        ("dividends", pa.bool_()),
-        ("freezes_at", _TIME),
-        ("origin_volume", pa.float64()),
-        ("thin", pa.bool_()),
-    ]
+    _FORECAST_HEAD
+    | _all(_NUMBER, "origin_close forecast_close forecast_return")
+    | _all(_NUMBER, "lower_80 upper_80 lower_95 upper_95 forecast_range forecast_volume")
+    | {"verdict": _TEXT, "model_id": _TEXT, "issued_at": _TIME, "live": _FLAG}
+    | {"currency": _TEXT, "calendar": _TEXT, "dividends": _FLAG, "freezes_at": _TIME}
+    | {"origin_volume": _NUMBER, "thin": _FLAG}
 )
 
 SCORE_SCHEMA = pa.schema(
-    [
-        *_FORECAST_HEAD,
-        ("model_id", _TEXT),
-        ("live", pa.bool_()),
-        *_numbers("actual_close actual_return actual_range actual_volume error"),
-        ("inside_80", pa.bool_()),
-        ("inside_95", pa.bool_()),
-    ]
+    _FORECAST_HEAD
+    | {"model_id": _TEXT, "live": _FLAG}
+    | _all(_NUMBER, "actual_close actual_return actual_range actual_volume error")
+    | _all(_FLAG, "inside_80 inside_95")
 )
 
 SKIPPED_KEY = ("preset", "symbol", "as_of")
 SKIPPED_SCHEMA = pa.schema(
-    [
-        ("preset", _TEXT),
-        ("symbol", _TEXT),
-        ("as_of", _DAY),
-        ("reason", _TEXT),
-        ("reason_code", _TEXT),
-    ]
+    _all(_TEXT, "preset symbol") | {"as_of": _DAY} | _all(_TEXT, "reason reason_code")
 )
 
 RUN_SCHEMA = pa.schema(
-    [
-        ("as_of", _DAY),
-        ("preset", _TEXT),
-        ("state", _TEXT),
-        ("finished_at", _TIME),
-        ("calendar", _TEXT),
-        ("model_id", _TEXT),
-        *((name, pa.int64()) for name in ("forecasts", "written", "skipped")),
-    ]
+    {"as_of": _DAY, "preset": _TEXT, "state": _TEXT, "finished_at": _TIME}
+    | _all(_TEXT, "calendar model_id")
+    | _all(_COUNT, "forecasts written skipped")
 )
-
 
 SYMBOL_SCHEMA = pa.schema(
-    {
-        "symbol": pa.string(),
-        "shard": pa.int32(),
-        "source": pa.string(),
-        "calendar": pa.string(),
-        "first_date": pa.date32(),
-        "last_date": pa.date32(),
-        "next_due": pa.int64(),
-        "calendar_from": pa.string(),
-        "currency": pa.string(),
-        "bars": pa.int64(),
-        "missing_days": pa.int64(),
-        "rejected": pa.map_(pa.string(), pa.int64()),
-        "doubted_date": pa.date32(),
-        "doubted_reason": pa.string(),
-        "retired": pa.bool_(),
-        "outside": pa.bool_(),
-        "problem": pa.string(),
-        "digest": pa.string(),
-        "basis": pa.int32(),
-        "refreshed": pa.date32(),
-        "fund": pa.bool_(),
-        "holiday_warning": pa.string(),
-        "replaced_at": _TIME,
-    }
+    {"symbol": _TEXT, "shard": pa.int32(), "source": _TEXT, "calendar": _TEXT}
+    | {"first_date": _DAY, "last_date": _DAY, "next_due": _COUNT}
+    | {"calendar_from": _TEXT, "currency": _TEXT, "bars": _COUNT, "missing_days": _COUNT}
+    | {"rejected": pa.map_(_TEXT, _COUNT), "doubted_date": _DAY, "doubted_reason": _TEXT}
+    | {"retired": _FLAG, "outside": _FLAG, "problem": _TEXT, "digest": _TEXT}
+    | {"basis": pa.int32(), "refreshed": _DAY, "fund": _FLAG}
+    | {"holiday_warning": _TEXT, "replaced_at": _TIME}
 )
-
 
 # Each monthly folder's columns, and the one whose date names a row's month
 MONTHLY_SCHEMAS = {

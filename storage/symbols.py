@@ -8,12 +8,12 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+from toolz import groupby
 
-from nextclose.errors import InputError, suggestion
 from nextclose.storage.layout import shard_file
 from nextclose.storage.schemas import SYMBOL_SCHEMA
 from nextclose.storage.store import Store, Transaction
-from nextclose.symbols import SourceKind, spelt_as
+from nextclose.symbols import SourceKind, find_symbol
 
 SHARD_SIZE = 64
 
@@ -82,33 +82,19 @@ def symbols_table(infos: Iterable[SymbolInfo]) -> pa.Table:
 
 
 def by_shard(infos: Iterable[SymbolInfo]) -> dict[int, list[SymbolInfo]]:
-    shards: dict[int, list[SymbolInfo]] = {}
-    for info in infos:
-        shards.setdefault(info.shard, []).append(info)
-    return shards
+    return dict(groupby(lambda info: info.shard, infos))
 
 
 def assign_shards(stored: Mapping[str, SymbolInfo], symbols: Iterable[str]) -> dict[int, list[str]]:
     """The symbols by shard. A stored one keeps its own, and a new one gets the first with room."""
     sizes = Counter(info.shard for info in stored.values())
     places = (shard for shard in count() for _ in range(SHARD_SIZE - sizes[shard]))
-    shards: dict[int, list[str]] = {}
-    for symbol in symbols:
-        shard = stored[symbol].shard if symbol in stored else next(places)
-        shards.setdefault(shard, []).append(symbol)
-    return shards
+    return dict(groupby(lambda s: stored[s].shard if s in stored else next(places), symbols))
 
 
 def find_symbols(stored: Mapping[str, SymbolInfo], names: Sequence[str]) -> list[SymbolInfo]:
     """The stored symbols that a user means, who may have typed them in lower case."""
-    found = {}
-    for name in names:
-        info = stored.get(spelt_as(name, stored))
-        if info is None:
-            hint = suggestion(name.upper(), stored) if stored else "The store is empty."
-            raise InputError(f"{name!r} is not in the store. {hint}")
-        found[info.symbol] = info
-    return list(found.values())
+    return [stored[s] for s in dict.fromkeys(find_symbol(n, stored, "the store") for n in names)]
 
 
 def active_symbols(stored: Mapping[str, SymbolInfo]) -> set[str]:

@@ -9,16 +9,13 @@ from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from nextclose.charts.chart import Chart
 from nextclose.charts.figures import picture
+from nextclose.model.forecasts import FORECAST_VALUES
 from nextclose.pipeline.record import Predicted
 from nextclose.progress import progress, tell_reasons
 from nextclose.text import some
 
 _MOST_ROWS = 1_000  # more would make the UI's page crawl; the store has them all
-_SHOWN = (
-    *("symbol", "target_date", "origin_close", "forecast_close", "forecast_return"),
-    *("lower_80", "upper_80", "lower_95", "upper_95", "forecast_range", "forecast_volume"),
-    *("verdict", "thin", "live"),
-)
+_SHOWN = ("symbol", "target_date", *FORECAST_VALUES, "verdict", "thin", "live")
 
 
 def announce(result: Predicted) -> None:

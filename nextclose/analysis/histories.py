@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from toolz import groupby
 
 from nextclose.arrays import Array, Days
 from nextclose.bars.calendar_choice import choose_calendars
@@ -16,8 +17,8 @@ from nextclose.bars.returns import log_returns
 from nextclose.bars.rows import is_price, repeats
 from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import EVERY_DAY, Calendar, get_calendar
-from nextclose.errors import InputError, suggestion
-from nextclose.symbols import spelt_as
+from nextclose.errors import InputError
+from nextclose.symbols import find_symbol
 from nextclose.text import counted
 
 
@@ -64,10 +65,7 @@ class PriceHistories:
 
     def find(self, name: str) -> str:
         """The symbol that a user means by a name."""
-        if (symbol := spelt_as(name, self.symbols)) in self.symbols:
-            return symbol
-        hint = suggestion(name.upper(), self.symbols) if self.symbols else "It has no symbols."
-        raise InputError(f"{name!r} is not in {self.place}. {hint}")
+        return find_symbol(name, self.symbols, self.place)
 
     def histories(self, symbols: Sequence[str]) -> list[PriceHistory]:
         bars = self.read(symbols)
@@ -119,9 +117,7 @@ def _checked(received: Bars) -> Bars:
     priced = received.where(is_price(received.close))
     repeating = [priced.symbols[i] for i in np.unique(priced.owner[repeats(priced)])]
     choices = choose_calendars(received.select(repeating)) if repeating else {}
-    groups: dict[str, list[str]] = {}
-    for symbol in received.symbols:
-        groups.setdefault(choices[symbol].code if symbol in choices else "", []).append(symbol)
+    groups = groupby(lambda s: choices[s].code if s in choices else "", received.symbols)
     parts = [
         check_bars(received.select(symbols), get_calendar(code) if code else Calendar(EVERY_DAY))
         for code, symbols in groups.items()

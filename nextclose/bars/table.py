@@ -1,5 +1,6 @@
 """Daily bars of many symbols, as flat arrays."""
 
+import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextclose.arrays import Array, Days, Index, Mask
+from nextclose.calendars.trading_days import as_days
 from nextclose.errors import InputError
 
 PRICES = ("open", "high", "low", "close", "adj_close")
@@ -80,6 +82,10 @@ class Bars:
             return self
         rows = np.flatnonzero(keep)
         return self._take(self.symbols, np.searchsorted(rows, self.starts), rows)
+
+    def between(self, first: datetime.date | None, last: datetime.date | None) -> "Bars":
+        """The rows from one day to another, both included. None is no limit."""
+        return self.where(within_days(self.date, first, last))
 
     def without(self, rows: Index) -> "Bars":
         keep = np.ones(len(self), bool)
@@ -167,6 +173,12 @@ class Bars:
     def to_frame(self) -> pd.DataFrame:
         frame: pd.DataFrame = self.to_arrow().to_pandas(date_as_object=False)
         return frame
+
+
+def within_days(days: Days, first: datetime.date | None, last: datetime.date | None) -> Mask:
+    """Which days lie in a span. NumPy compares integers several times as fast as dates."""
+    low, high = as_days(first or datetime.date.min, last or datetime.date.max).view(np.int64)
+    return np.asarray((days.view(np.int64) >= low) & (days.view(np.int64) <= high))
 
 
 def as_numbers(column: pd.Series) -> Array:

@@ -6,7 +6,7 @@ import click
 
 from nextclose.cli import options
 from nextclose.cli.output import exit_if_partial, print_json, say
-from nextclose.text import printable, some
+from nextclose.text import by_reason, printable, some
 
 if TYPE_CHECKING:
     from nextclose.pipeline.repair import Repaired
@@ -54,7 +54,5 @@ def _lines(result: "Repaired") -> list[str]:
         lines.append(f"These findings, and the damaged files, are in {result.aside}.")
     if result.restored:
         lines.append(f"The lost bars are back for {some(result.restored)}.")
-    spans: dict[str, list[str]] = {}
-    for symbol, loss in result.losses.items():
-        spans.setdefault(f"from {loss.first} to {loss.last}", []).append(symbol)
-    return lines + [f"Supply the bars {span} of {some(names)}." for span, names in spans.items()]
+    spans = by_reason((s, f"from {loss.first} to {loss.last}") for s, loss in result.losses.items())
+    return lines + [f"Supply the bars {span} of {names}." for span, names in spans.items()]

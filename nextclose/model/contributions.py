@@ -9,7 +9,7 @@ from nextclose.arrays import Array
 from nextclose.bars.table import Bars
 from nextclose.features.evaluate import Context, Evaluator
 from nextclose.model.fitted import Model
-from nextclose.model.regressions import CHANGE, PRICE, in_money, price_outcome, regressions
+from nextclose.model.regressions import CHANGE, in_money, price_outcome
 
 _ROUNDING = 1e-8
 
@@ -25,11 +25,6 @@ class Contributions:
     parts: Array
 
 
-def group_of(model: Model, symbol: str | None) -> int:
-    """Which of the price fit's groups serves the symbol."""
-    return 0 if model.settings.pooled or symbol is None else model.position[symbol]
-
-
 def feature_contributions(
     model: Model, bars: Bars, context: Context, returns: Mapping[str, float]
 ) -> dict[str, Contributions]:
@@ -37,10 +32,10 @@ def feature_contributions(
 
     A symbol is left out unless its contributions add up to that, as after its bars were revised.
     """
-    features, fit = Evaluator(bars, context), model.fits[PRICE]
-    shape, names = features.panel.present.shape, regressions(model.settings)[0].features
+    features, fit = Evaluator(bars, context), model.price
+    shape, names = features.panel.present.shape, model.features
     values = np.array([np.broadcast_to(features[name], shape)[:, -1] for name in names]).T
-    groups = [group_of(model, symbol) for symbol in bars.symbols]
+    groups = [model.group_of(symbol) for symbol in bars.symbols]
     theta, centre, spread = fit.theta[groups], fit.scaler.centre[groups], fit.scaler.spread[groups]
     parts = theta[:, 1:] * (values.reshape(centre.shape) - centre) / spread
     issued = np.array([returns[symbol] for symbol in bars.symbols])

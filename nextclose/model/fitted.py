@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from nextclose.arrays import Array, Days
+from nextclose.features.parser import parse_features
 from nextclose.model.fitting import Fit
 from nextclose.model.regressions import PRICE
 from nextclose.model.settings import Settings
@@ -32,6 +33,24 @@ class Model:
     multipliers: Array | None
     evidence: pd.DataFrame
 
+    @property
+    def price(self) -> Fit:
+        return self.fits[PRICE]
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the price regression's features."""
+        return [str(feature) for feature in parse_features(self.settings.features)]
+
+    @property
+    def is_pool(self) -> bool:
+        """Whether several symbols share the price regression's fit."""
+        return self.settings.pooled and len(self.symbols) > 1
+
+    def group_of(self, symbol: str | None) -> int:
+        """Which of the price fit's groups serves the symbol."""
+        return 0 if self.settings.pooled or symbol is None else self.position[symbol]
+
     @cached_property
     def position(self) -> dict[str, int]:
         return {symbol: i for i, symbol in enumerate(self.symbols)}
@@ -47,7 +66,6 @@ class Model:
         }
 
     def summary(self) -> dict[str, Any]:
-        price = self.fits[PRICE]
         return {
             "model_id": self.id,
             "preset": self.settings.name,
@@ -55,7 +73,7 @@ class Model:
             "as_of": self.as_of,
             "symbols": len(self.symbols),
             "without_model": len(self.problems),
-            "rows": int(price.rows.sum()),
-            "steps": price.descent and int(price.descent.steps.max()),
+            "rows": int(self.price.rows.sum()),
+            "steps": self.price.descent and int(self.price.descent.steps.max()),
             "beats_naive": int((self.evidence["verdict"] == "beats_naive").sum()),
         }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +30,11 @@ class Fit:
     penalty: Array
     problems: Sequence[str | None]
     descent: Descent | None
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """`theta` in the features' raw units."""
+        return self.scaler.unscale(self.theta)
 
 
 def cost_of(regression: Regression, moments: Moments, spread: Array | float = 1.0) -> Cost:

@@ -15,7 +15,7 @@ from nextclose.model.fitted import Model
 from nextclose.model.forecasts import Forecasts, expectations, issue
 from nextclose.model.regressions import PRICE, regressions
 from nextclose.model.settings import Settings
-from nextclose.reasons import Reason
+from nextclose.reasons import Reason, stale
 from nextclose.text import counted
 
 
@@ -25,12 +25,6 @@ class Prediction:
 
     forecasts: Forecasts
     skipped: dict[str, Reason]
-
-
-def stale(last_date: date, due: date, cause: str | None = None) -> Reason:
-    """The reason for a symbol that lacks the bar of the day `due`."""
-    text = f"stale: the last bar is from {last_date}, and {due} is needed"
-    return Reason("stale", f"{text} ({cause})" if cause else text)
 
 
 def predict_batch(
@@ -67,8 +61,7 @@ def predict_batch(
 
 def _coefficients(model: Model, name: str, positions: Index) -> Array:
     """In raw units: (terms,) if one group serves all symbols, else (terms, symbols, 1)."""
-    fit = model.fits[name]
-    theta = fit.scaler.unscale(fit.theta)
+    theta = model.fits[name].coefficients
     return theta[0] if len(theta) == 1 else theta[positions].T[:, :, None]
 
 
@@ -89,8 +82,7 @@ def _obstacle(model: Model, features: Evaluator, design: Design, i: int, due: da
         return Reason("no_fit", f"model {model.id} was not trained on it")
     if problem := model.problems.get(symbol):
         return Reason("no_fit", problem)
-    names = regressions(settings)[0].features
-    for feature, column in zip(names, design.rows[PRICE].columns, strict=True):
+    for feature, column in zip(model.features, design.rows[PRICE].columns, strict=True):
         if not np.isfinite(column[i, origin] if column.ndim == 2 else column[origin]):
             return Reason("missing_feature", f"the feature {feature} has no value on {day}")
     return Reason("implausible", "the model's forecast is no plausible price")

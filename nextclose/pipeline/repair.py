@@ -10,7 +10,6 @@ from nextclose import clock
 from nextclose.bars.arrivals import Arrival, Delivery
 from nextclose.bars.merge import merge_bars
 from nextclose.bars.table import Bars
-from nextclose.calendars.trading_days import as_days
 from nextclose.config import Config
 from nextclose.pipeline.ingest.files import read_files
 from nextclose.pipeline.ingest.request import IngestRequest, PriceFile
@@ -129,10 +128,9 @@ def _with_gaps_filled(
         span += [loss.first, loss.last]
     if info.doubted:
         span.append(info.doubted.date)
-    first, last = as_days(min(span), max(span))
     refreshed = None
     for part in reversed(source.parts):
-        older = part.bars.where((part.bars.date >= first) & (part.bars.date <= last))
+        older = part.bars.between(min(span), max(span))
         if not (merged := merge_bars(older, bars)).refused:
             bars, refreshed = merged.bars, source.refreshed
     return replace(

@@ -11,7 +11,7 @@ from nextclose.errors import InputError
 from nextclose.model.settings import Settings
 from nextclose.pipeline.sources import StoreSource
 from nextclose.pipeline.universe import Universe, by_calendar
-from nextclose.reasons import Reason
+from nextclose.reasons import Reason, stale
 from nextclose.storage.losses import Loss, read_losses
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import SymbolInfo, read_symbols
@@ -107,7 +107,7 @@ def lacking(store: Store, symbols: Iterable[str], as_of: date) -> dict[str, str]
     """The reason for each of these symbols whose stored bars end before the as-of day."""
     stored = read_symbols(store)
     return {
-        info.symbol: f"the last bar is from {info.last_date}, and {due} is needed"
+        info.symbol: stale(info.last_date, due).text
         for info in (stored[symbol] for symbol in symbols if symbol in stored)
         if info.last_date < (due := get_calendar(info.calendar).last_trading_day(as_of))
     }

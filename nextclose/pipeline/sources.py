@@ -3,22 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import compress, groupby
+from itertools import compress
 from typing import Protocol
 
-import numpy as np
 import pandas as pd
+from toolz import groupby, partition_all
 
 from nextclose import clock
 from nextclose.bars.calendar_choice import choose_calendars
 from nextclose.bars.checks import check_bars, date_notes, missing_days
+from nextclose.bars.grouping import combine
 from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import as_days, get_calendar
 from nextclose.errors import InputError
 from nextclose.parallel import in_parallel
 from nextclose.storage.bars import read_bars
 from nextclose.storage.store import Store
-from nextclose.storage.symbols import SHARD_SIZE, Doubt, SymbolInfo
+from nextclose.storage.symbols import SHARD_SIZE, Doubt, SymbolInfo, by_shard
 
 
 class BarSource(Protocol):
@@ -54,12 +55,8 @@ class FrameSource:
         self.listed = list(compress(received.symbols, is_listed))
         self._received, self._until = received, until or date.max
         self._choices = choose_calendars(received, default=calendar)
-        members: dict[str, list[str]] = {}
-        for symbol, choice in self._choices.items():
-            members.setdefault(get_calendar(choice.code).code, []).append(symbol)
-        groups = [
-            m[at : at + SHARD_SIZE] for m in members.values() for at in range(0, len(m), SHARD_SIZE)
-        ]
+        members = groupby(lambda s: get_calendar(self._choices[s].code).code, self._choices)
+        groups = [part for own in members.values() for part in partition_all(SHARD_SIZE, own)]
         self._shards, infos, notes = zip(
             *in_parallel(self._check, [*enumerate(groups)]), strict=True
         )
@@ -68,27 +65,15 @@ class FrameSource:
         self.notes: list[str] = [words for own in notes for words in own]
 
     def read(self, infos: Sequence[SymbolInfo], start: date | None, end: date | None) -> Bars:
-        parts: list[Bars] = []
-        for shard, group in groupby(infos, lambda info: info.shard):
-            own = list(group)
-            bars = self._shards[shard].select([info.symbol for info in own])
-            if start and start > min(info.first_date for info in own):
-                bars = bars.where(bars.date.view(np.int64) >= _number(start))
-            if end and end < max(info.last_date for info in own):
-                bars = bars.where(bars.date.view(np.int64) <= _number(end))
-            parts.append(bars)
-        if len(parts) == 1:
-            return parts[0]
-        return Bars.concat(parts).select([info.symbol for info in infos])
+        shards = by_shard(infos).items()
+        parts = [self._shards[shard].select([i.symbol for i in own]) for shard, own in shards]
+        return combine([part.between(start, end) for part in parts], [i.symbol for i in infos])
 
     def _check(self, numbered: tuple[int, list[str]]) -> tuple[Bars, list[SymbolInfo], list[str]]:
         shard, symbols = numbered
         calendar = get_calendar(self._choices[symbols[0]].code)
         last = min(calendar.last_closed_day(clock.now()), self._until)
-        received = self._received.select(symbols)
-        checked = check_bars(
-            received.where(received.date.view(np.int64) <= _number(last)), calendar
-        )
+        checked = check_bars(self._received.select(symbols).between(None, last), calendar)
         bars, infos = checked.bars, []
         for symbol, missing in zip(symbols, missing_days(bars, calendar).tolist(), strict=True):
             days, doubt = bars.date[bars.rows_of(symbol)], checked.doubted.get(symbol)
@@ -103,8 +88,3 @@ class FrameSource:
                 )
             )
         return bars, infos, [words for *_, words in date_notes(checked, calendar)]
-
-
-def _number(day: date) -> int:
-    """Days since 1970. NumPy compares integers several times as fast as dates."""
-    return (day - date(1970, 1, 1)).days

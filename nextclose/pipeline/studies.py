@@ -16,10 +16,9 @@ _FORMAT_SETTING = re.compile(rb"(?m)^[^#\n]*(dates|decimal|columns)")
 
 def carry_out(request: StudyRequest, config: str | None, store: str | None) -> Study:
     """Fit the regressions that a request asks for, and write their table if it names a file."""
-    if out := request.out:
-        check_out(out)
-        if request.file and request.file.exists() and out.exists() and out.samefile(request.file):
-            raise InputError(f"{out} is the input. Give --out another name.")
+    out, file = request.out and check_out(request.out), request.file
+    if out and file and file.exists() and out.exists() and out.samefile(file):
+        raise InputError(f"{out} is the input. Give --out another name.")
     study = run_study(request, _source(request, config, store))
     if out:
         with replacing(out) as new:

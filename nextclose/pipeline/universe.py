@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
+from toolz import groupby
+
 from nextclose import clock
 from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import SETTLING_TIME, Calendar, get_calendar
 from nextclose.io.yahoo.newest_rows import hidden_until
-from nextclose.model.prediction import stale
 from nextclose.model.regressions import cares_about_units, inputs, lookback
 from nextclose.model.settings import Settings
 from nextclose.pipeline.sources import BarSource
-from nextclose.reasons import Reason
+from nextclose.reasons import Reason, stale
 from nextclose.storage.symbols import SymbolInfo
 
 BATCH_CELLS = 200_000  # symbols times days: large enough to vectorise, and about 100 MB
@@ -145,9 +146,7 @@ def by_calendar(
     as_of: date | None,
 ) -> list[Universe]:
     """These symbols as one universe for each calendar."""
-    members: dict[str, list[SymbolInfo]] = {}
-    for info in infos:
-        members.setdefault(info.calendar, []).append(info)
+    members = groupby(lambda info: info.calendar, infos)
     return [Universe(source, get_calendar(c), own, others, as_of) for c, own in members.items()]
 
 

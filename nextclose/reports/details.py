@@ -7,6 +7,7 @@ from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
+from toolz import groupby
 
 from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import get_calendar
@@ -14,7 +15,7 @@ from nextclose.errors import InputError
 from nextclose.evaluation.charts import PRICE_DAYS
 from nextclose.evaluation.track import NO_FORECASTS, Track, as_walk
 from nextclose.features.parser import within
-from nextclose.model.contributions import Contributions, feature_contributions, group_of
+from nextclose.model.contributions import Contributions, feature_contributions
 from nextclose.model.fitted import Model
 from nextclose.model.regressions import inputs
 from nextclose.pipeline.context import gather_context
@@ -45,9 +46,7 @@ class Gatherer:
 
     def details(self, forecasts: Sequence[Row]) -> list[Detail]:
         """In the order of these rows of forecasts/."""
-        groups: dict[tuple[date, str], list[Row]] = {}
-        for row in forecasts:
-            groups.setdefault((row["origin_date"], row["model_id"]), []).append(row)
+        groups = groupby(["origin_date", "model_id"], forecasts)
         found: dict[str, Detail] = {}
         calendars = set()
         for key in sorted(groups, reverse=True):
@@ -80,7 +79,7 @@ class Gatherer:
                 track=_track(walks.get(symbol), stored.get(symbol)),
                 walked=symbol in walks,
                 model=model,
-                margins=widths.get(group_of(model, symbol)) if model else None,
+                margins=widths.get(model.group_of(symbol)) if model else None,
                 shares=shares.get(symbol),
             )
             for symbol, row in zip(symbols, rows, strict=True)

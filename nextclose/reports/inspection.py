@@ -19,9 +19,8 @@ from nextclose.linear.covariance import CovarianceType
 from nextclose.linear.distributions import t_critical
 from nextclose.linear.inference import fit_sample
 from nextclose.linear.least_squares import Sample
-from nextclose.model.contributions import group_of
 from nextclose.model.fitted import Model
-from nextclose.model.regressions import CHANGE, CLOSE, PRICE, price_outcome, regressions
+from nextclose.model.regressions import CHANGE, CLOSE, PRICE, price_outcome
 from nextclose.tabular import Column, frame_table
 from nextclose.text import counted, listed
 
@@ -30,11 +29,6 @@ _NOT_SKILL = {
     "close": "R² on price levels is near 1 for any model that repeats the last close, and is not "
     "skill.",
 }
-
-
-def feature_names(model: Model) -> list[str]:
-    """The features of a model's price regression."""
-    return [str(feature) for feature in regressions(model.settings)[0].features]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +45,13 @@ class TrainingRows:
 
     @property
     def group(self) -> int:
-        return group_of(self.model, self.symbol)
+        return self.model.group_of(self.symbol)
 
     @property
     def allow_inference(self) -> bool:
         """Whether all the rows are here, and are enough. A ridge can make do with fewer."""
         target, days = self.columns["target"], self.columns["target_date"]
-        whole = len(target) == self.model.fits[PRICE].rows[self.group]
+        whole = len(target) == self.model.price.rows[self.group]
         enough = whole and len(target) > len(self._used)
         return bool(enough and np.ptp(target) > 0 and (days != days[0]).any())
 
@@ -65,14 +59,14 @@ class TrainingRows:
         """The result of `ols` for the model's own coefficients on these rows."""
         days = pd.DatetimeIndex(self.columns["target_date"].astype("datetime64[s]"))
         options: dict[str, Any] = {"cov_type": "HC1"}
-        if _is_pool(self.model):
+        if self.model.is_pool:
             options = {"clusters": days, "series": self.columns["symbol"]}
-        unused = [name for name in feature_names(self.model) if name not in self._names]
+        unused = [name for name in self.model.features if name not in self._names]
         target = f"next_{price_outcome(self.model.settings)}"
         return summarise_fit(
             pd.Series(self.columns["target"], days, name=target),
             pd.DataFrame({name: self.columns[name] for name in self._names}, days, copy=False),
-            _raw_params(self.model, self.group)[self._used],
+            self.model.price.coefficients[self.group][self._used],
             weights=self._weights,
             ridge=self._ridge,
             wording=_wording(self.model, unused),
@@ -82,7 +76,7 @@ class TrainingRows:
     def margins(self) -> Array:
         """Half the width of each feature's 95% interval in the summary, without the rest of it."""
         target, errors = self.columns["target"], CovarianceType("HC1")
-        if _is_pool(self.model):
+        if self.model.is_pool:
             days = pd.factorize(self.columns["target_date"].view(np.int64))[0]
             errors = CovarianceType("cluster", 0, days)
         ones = np.broadcast_to(1.0, len(target))
@@ -94,11 +88,11 @@ class TrainingRows:
 
     @cached_property
     def _used(self) -> Mask:
-        return np.append(True, self.model.fits[PRICE].theta[self.group, 1:] != 0)
+        return np.append(True, self.model.price.theta[self.group, 1:] != 0)
 
     @cached_property
     def _names(self) -> list[str]:
-        return list(compress(feature_names(self.model), self._used[1:]))
+        return list(compress(self.model.features, self._used[1:]))
 
     @property
     def _weights(self) -> Array | None:
@@ -106,7 +100,7 @@ class TrainingRows:
 
     @property
     def _ridge(self) -> float:
-        return float(self.model.fits[PRICE].penalty[self.group])
+        return float(self.model.price.penalty[self.group])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,8 +113,8 @@ class Inspection:
 
     @property
     def params(self) -> dict[str, float]:
-        raw = _raw_params(self.model, group_of(self.model, self.symbol))
-        return dict(zip(("const", *feature_names(self.model)), raw.tolist(), strict=True))
+        raw = self.model.price.coefficients[self.model.group_of(self.symbol)]
+        return dict(zip(("const", *self.model.features), raw.tolist(), strict=True))
 
     @property
     def evidence(self) -> dict[Any, Any] | None:
@@ -151,10 +145,10 @@ class Inspection:
         return Summary.of([making, Section("Skill, out of sample", [Note(skill)]), *sections])
 
     def _making(self) -> str:
-        model, group = self.model, group_of(self.model, self.symbol)
-        fit, (first, last) = model.fits[PRICE], model.spans[PRICE][group]
+        model, group = self.model, self.model.group_of(self.symbol)
+        fit, (first, last) = model.price, model.spans[PRICE][group]
         whose = self.symbol or model.symbols[0]
-        if _is_pool(model):
+        if model.is_pool:
             whose = f"a pool of {counted(len(model.symbols), 'symbol')}"
         solver = "exactly"
         if fit.descent:
@@ -171,15 +165,6 @@ class Inspection:
             "which the store keeps for the newest model only."
         )
         return Section("Coefficients", [table, Note(words)])
-
-
-def _is_pool(model: Model) -> bool:
-    return model.settings.pooled and len(model.symbols) > 1
-
-
-def _raw_params(model: Model, group: int) -> Array:
-    fit = model.fits[PRICE]
-    return np.asarray(fit.scaler.unscale(fit.theta)[group])
 
 
 def _wording(model: Model, unused: list[str]) -> Wording:

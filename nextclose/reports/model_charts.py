@@ -7,9 +7,9 @@ import numpy as np
 from nextclose.arrays import Array
 from nextclose.charts.chart import Axis, Chart, Mark, named_axis, thinned
 from nextclose.charts.colours import GREY, INK
-from nextclose.model.contributions import Contributions, group_of
+from nextclose.model.contributions import Contributions
 from nextclose.model.fitted import Model
-from nextclose.model.regressions import PRICE, in_money, regressions
+from nextclose.model.regressions import in_money
 
 _STEP = {
     "standard": ("one standard deviation", "its mean"),
@@ -25,7 +25,7 @@ _UNITS = {True: (1.0, "price"), False: (1e4, "basis points")}
 def coefficients_chart(model: Model, symbol: str, margins: Array | None) -> Chart:
     """Chart the coefficients. `margins` are their intervals' half-widths, in raw units."""
     factor, unit = _UNITS[in_money(model.settings)]
-    fit, group = model.fits[PRICE], group_of(model, symbol)
+    fit, group = model.price, model.group_of(symbol)
     settings, values = model.settings, factor * fit.theta[group, 1:]
     note = f"What the forecast gains when a feature rises by {_STEP[settings.scaler][0]}."
     low = high = None
@@ -35,7 +35,7 @@ def coefficients_chart(model: Model, symbol: str, margins: Array | None) -> Char
         note += " A 95% interval that crosses zero is no evidence of an effect."
         if settings.select:
             note += " After selection they are too narrow."
-    if settings.pooled and len(model.symbols) > 1:
+    if model.is_pool:
         note += f" All {len(model.symbols):,} symbols of the pool share these."
     mark = Mark("dots", values, np.arange(len(values)), low=low, high=high)
     x = Axis(f"Effect ({unit})", guides=(0,))
@@ -63,7 +63,7 @@ def contributions_chart(model: Model, shares: Contributions) -> Chart:
 
 def descent_chart(model: Model, symbol: str) -> Chart | None:
     """Chart the cost at each step of gradient descent. The exact solver has no chart."""
-    descent, group = model.fits[PRICE].descent, group_of(model, symbol)
+    descent, group = model.price.descent, model.group_of(symbol)
     if descent is None or not descent.costs[group, 0] > 0:
         return None
     steps = int(descent.steps[group])
@@ -81,4 +81,4 @@ def descent_chart(model: Model, symbol: str) -> Chart | None:
 
 @lru_cache(maxsize=16)  # a report needs it twice for each symbol
 def _feature_axis(model: Model) -> Axis:
-    return named_axis(regressions(model.settings)[0].features)
+    return named_axis(model.features)

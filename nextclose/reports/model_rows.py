@@ -8,16 +8,15 @@ import pyarrow as pa
 
 from nextclose.arrays import Array
 from nextclose.bars.table import symbol_runs
-from nextclose.errors import InputError, NextcloseError, suggestion
-from nextclose.model.contributions import group_of
+from nextclose.errors import InputError, NextcloseError
 from nextclose.model.fitted import Model
 from nextclose.model.regressions import PRICE
 from nextclose.parallel import thread_pools
-from nextclose.reports.inspection import Inspection, TrainingRows, feature_names
+from nextclose.reports.inspection import Inspection, TrainingRows
 from nextclose.storage.model_registry import newest_by_market, read_summary
 from nextclose.storage.models import find_model, read_model
 from nextclose.storage.store import Store
-from nextclose.symbols import spelt_as
+from nextclose.symbols import find_symbol
 
 Columns = dict[str, np.ndarray]
 
@@ -32,10 +31,7 @@ def inspect_model(store: Store, preset: str, symbol: str | None, name: str | Non
         raise InputError(f"{store.root} has no model of preset {preset}. Run `nextclose train`.")
     if symbol:
         homes = {s: each for each in ids for s in read_summary(store, each)["universe"]}
-        symbol = spelt_as(symbol, homes)
-        if symbol not in homes:
-            raise InputError(f"No such model was trained on {symbol}. {suggestion(symbol, homes)}")
-        ids = [homes[symbol]]
+        ids = [homes[symbol := find_symbol(symbol, homes, "the model's universe")]]
     if len(ids) > 1:
         raise InputError(
             f"Each calendar has its own model. Name a symbol, or pass --model {ids[0]}."
@@ -45,7 +41,7 @@ def inspect_model(store: Store, preset: str, symbol: str | None, name: str | Non
         symbol = model.symbols[0]
     if not (symbol or model.settings.pooled):
         raise InputError(f"Each symbol has its own fit. Name one, such as {model.symbols[0]}.")
-    if problem := model.fits[PRICE].problems[group_of(model, symbol)]:
+    if problem := model.price.problems[model.group_of(symbol)]:
         raise NextcloseError(f"Model {model.id} has no fit for {symbol or 'its pool'}: {problem}.")
     rows = next(_training_rows(store, model, [symbol or model.symbols[0]]), None)
     return Inspection(model, symbol, rows.summarise() if rows else None)
@@ -59,8 +55,8 @@ def margins(store: Store, model: Model, symbols: Sequence[str], keep: bool) -> d
     path, known = f"intervals/{model.id}/0000.parquet", {}
     if (table := store.read(path)) is not None:
         known = {row["group"]: np.array(row["margins"], float) for row in table.to_pylist()}
-    lacking = [symbol for symbol in symbols if group_of(model, symbol) not in known]
-    if model.fits[PRICE].rows.max() * (len(feature_names(model)) + 5) > _MOST_CELLS:
+    lacking = [symbol for symbol in symbols if model.group_of(symbol) not in known]
+    if model.price.rows.max() * (len(model.features) + 5) > _MOST_CELLS:
         return known
     found = _training_rows(store, model, lacking) if lacking else ()
     # These matrices are too narrow to gain from BLAS's threads.
@@ -100,7 +96,7 @@ def _rows_of(owners: pa.ChunkedArray, wanted: set[str]) -> dict[str, slice]:
 
 def _training_rows(store: Store, model: Model, symbols: Sequence[str]) -> Iterator[TrainingRows]:
     """For each fit that serves these symbols, if they allow inference."""
-    names = [*feature_names(model), "target", "weight", "target_date"]
+    names = [*model.features, "target", "weight", "target_date"]
     pooled = model.settings.pooled
     read = working_rows(store, "features", model, model.symbols if pooled else symbols, names)
     parts = ((symbol, _trained_on(model, symbol, columns)) for symbol, columns in read)
@@ -110,7 +106,7 @@ def _training_rows(store: Store, model: Model, symbols: Sequence[str]) -> Iterat
 
 
 def _trained_on(model: Model, symbol: str, columns: Mapping[str, np.ndarray]) -> Columns:
-    first, last = model.spans[PRICE][group_of(model, symbol)]
+    first, last = model.spans[PRICE][model.group_of(symbol)]
     days = columns["target_date"]
     used = (columns["weight"] > 0) & (days >= first) & (days <= last)
     return {name: values[used] for name, values in columns.items()}
@@ -119,7 +115,7 @@ def _trained_on(model: Model, symbol: str, columns: Mapping[str, np.ndarray]) ->
 def _pooled(model: Model, parts: Iterable[tuple[str, Columns]]) -> Columns:
     """Filled as the files are read, so that the rows are held only once."""
     whole: Columns = {}
-    size, end = int(model.fits[PRICE].rows[0]), 0
+    size, end = int(model.price.rows[0]), 0
     for symbol, columns in parts:
         count = len(columns["target"])
         start, end = end, end + count

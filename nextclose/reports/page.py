@@ -12,7 +12,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from nextclose.analysis.document import Section
 from nextclose.charts.chart import Chart
 from nextclose.charts.colours import GREY, INK
-from nextclose.errors import InputError
 from nextclose.outfile import replacing
 from nextclose.reports.packing import Pack
 from nextclose.tabular import DisplayTable
@@ -75,16 +74,6 @@ def render(page: Page) -> bytes:
     before, after = html.encode(errors="replace").split(b"<!--plotly-->")
     library = files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
     return b"".join([before, b"<script>", library, b"</script>", after])
-
-
-def report_file(name: str | Path, option: str = "--report") -> Path:
-    """The path of a report, checked to be an HTML file in a folder that exists."""
-    file = Path(name).expanduser().absolute()
-    if file.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{option} {name}: a report is a web page. End the name in .html.")
-    if not file.parent.is_dir() or file.is_dir():
-        raise InputError(f"{option} {name}: name a file in a folder that exists.")
-    return file
 
 
 def write_page(page: Page, file: Path) -> None:

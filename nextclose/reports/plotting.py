@@ -7,10 +7,11 @@ import pandas as pd
 from nextclose.api import evidence
 from nextclose.charts.chart import Chart
 from nextclose.charts.figures import figure
-from nextclose.errors import InputError, suggestion
+from nextclose.errors import InputError
 from nextclose.evaluation.charts import error_charts, outlook_chart, price_chart, record_charts
 from nextclose.evaluation.track import FEWEST_DAYS, Track, as_walk
 from nextclose.model.forecasts import FORECAST_VALUES
+from nextclose.symbols import find_symbol
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,9 +49,7 @@ def plot(frame: pd.DataFrame, symbol: str | None = None) -> "Figure":
     if not isinstance(frame, pd.DataFrame) or not {"symbol", *FORECAST_VALUES} <= set(frame):
         raise InputError("plot takes the frame that nextclose.forecast or backtest gives.")
     if symbol is not None:
-        if symbol not in (known := frame["symbol"].unique().tolist()):
-            raise InputError(f"The frame has no symbol {symbol!r}. {suggestion(symbol, known)}")
-        frame = frame[frame["symbol"] == symbol]
+        frame = frame[frame["symbol"] == find_symbol(symbol, set(frame["symbol"]), "the frame")]
     if frame.empty:
         raise InputError("The frame has no rows to plot.")
     if "actual_return" not in frame:

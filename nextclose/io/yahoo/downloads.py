@@ -57,7 +57,7 @@ def _history(yahoo: Yahoo, symbol: str, start: date | None = None) -> Reply:
 def _update(yahoo: Yahoo, symbol: str, held: Held) -> Arrival:
     start = held.last_date - OVERLAP
     reply = _history(yahoo, symbol, None if held.refresh_due else start)
-    recent = replace(reply, bars=reply.bars.where(reply.bars.date >= np.datetime64(start)))
+    recent = replace(reply, bars=reply.bars.between(start, None))
     continues = (
         len(recent.bars) > 0
         and same_basis(held.recent, recent.bars)

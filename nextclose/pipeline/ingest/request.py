@@ -18,7 +18,7 @@ from nextclose.io.prices import price_files
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import read_symbols
 from nextclose.symbols import spelt_as, split_symbols, yahoo_symbol
-from nextclose.text import MOST_NAMED, counted, some
+from nextclose.text import MOST_NAMED, by_reason, counted
 
 RETIRED = "{} is retired, and was left out. Name it on the command line to bring it back."
 
@@ -132,18 +132,15 @@ class Ingested:
 
     def report(self) -> list[str]:
         """Lines for a person: the notes, each problem once with its symbols, and the summary."""
-        reasons: dict[str, list[str]] = {}
-        for symbol, reason in self.failures.items():
-            reasons.setdefault(reason, []).append(symbol)
-        if self.behind:
-            reasons["Yahoo has no usable bar for the last trading day yet."] = self.behind
+        late = dict.fromkeys(self.behind, "Yahoo has no usable bar for the last trading day yet.")
+        reasons = by_reason((self.failures | late).items())
         notes = list(dict.fromkeys(self.notes))
         if (more := len(notes) - MOST_NAMED) > 0:
             notes[MOST_NAMED:] = [f"... and {counted(more, 'more note')}"]
         return [
             *notes,
             *self.bad_files,
-            *(f"{some(symbols)}: {reason}" for reason, symbols in reasons.items()),
+            *(f"{symbols}: {reason}" for reason, symbols in reasons.items()),
             self.summary(),
         ]
 

@@ -1,0 +1,12 @@
+from .analysis.linear import ols as ols
+from .analysis.linear import stepwise as stepwise
+from .analysis.seasons import seasonality as seasonality
+from .api import backtest as backtest
+from .api import evidence as evidence
+from .api import forecast as forecast
+from .errors import InputError as InputError
+from .errors import NextcloseError as NextcloseError
+from .features.outside import Series as Series
+from .io.prices import read_prices as read_prices
+from .model.settings import Settings as Settings
+from .reports.plotting import plot as plot
