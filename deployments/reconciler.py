@@ -24,6 +24,7 @@ from nextclose.pipeline.ingest.request import IngestRequest, make_request
 from nextclose.pipeline.scope import scope
 from nextclose.progress import progress
 from nextclose.storage.store import Store
+from nextclose.symbols import split_symbols
 from nextclose.tasks.notify import LAST_NAMED, QUIET
 
 _PROJECT = ("store", "config")
@@ -91,8 +92,8 @@ class Reconciler:
         """Start the run that was last due, unless its day is complete."""
         if slot := await schedules.last_slot(schedule):
             day = get_calendar(code).last_trading_day(evening_day(get_calendar(code), slot))
-            preset = self.parameters.get("preset", project.preset)
-            if day_states(store, preset, code).get(day) != "completed":
+            presets = split_symbols(self.parameters.get("preset", "")) or project.preset
+            if any(day_states(store, name, code).get(day) != "completed" for name in presets):
                 await self.client.create_flow_run_from_deployment(
                     deployment_id, parameters={"as_of": str(day)}
                 )

@@ -16,7 +16,7 @@ from nextclose.config import Config
 from nextclose.deployments.middleware import is_loopback
 from nextclose.deployments.schedules import check_schedule
 from nextclose.errors import InputError, NextcloseError
-from nextclose.model.settings import configured_settings
+from nextclose.model.settings import configured_presets
 from nextclose.pipeline.ingest.request import make_request
 from nextclose.processes import child
 from nextclose.progress import progress
@@ -33,7 +33,7 @@ _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 def serve(project: Config, preset: str | None, host: str | None, port: int | None) -> None:
     """Run the server and the project's schedules until SIGINT or SIGTERM."""
     arguments = [str(project.store), str(project.path or ""), preset or ""]
-    configured_settings(project, preset)
+    configured_presets(project, preset)
     check_schedule(project.schedule)
     if project.symbols or project.files:
         make_request(store=arguments[0], config=arguments[1])

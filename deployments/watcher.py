@@ -4,6 +4,7 @@ import time
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from nextclose.pipeline.ingest.events import unread_event_files
 from nextclose.pipeline.ingest.files import unread_files
 from nextclose.pipeline.ingest.request import IngestRequest
 from nextclose.storage.store import Store
@@ -17,7 +18,8 @@ def unseen(store: Store, request: IngestRequest) -> frozenset[Hashable]:
     """The settings' symbols that are not stored, and each unread file as it stands."""
     stored = read_symbols(store)
     symbols = [s for s in request.config.symbols if spelt_as(s, stored) not in stored]
-    files = {file.path: file.path.stat() for file in unread_files(store, request)}
+    unread = (*unread_files(store, request), *unread_event_files(store, request))
+    files = {file.path: file.path.stat() for file in unread}
     stamps = [(path, status.st_size, status.st_mtime_ns) for path, status in files.items()]
     return frozenset([*symbols, *stamps])
 

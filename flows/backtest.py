@@ -15,14 +15,13 @@ from nextclose.config import Config, load_config
 from nextclose.errors import NextcloseError
 from nextclose.evaluation.evidence import ErrorSums, Evidence, evaluate
 from nextclose.flows.fetch import fetch_new
-from nextclose.model.settings import configured_settings
+from nextclose.model.settings import configured_presets
 from nextclose.outfile import check_out, writing
 from nextclose.pipeline.backtest_file import join_files, score_and_park
 from nextclose.pipeline.backtesting import Period, Replay, replay
 from nextclose.pipeline.scope import scope
 from nextclose.progress import progress, tell_reasons
 from nextclose.storage.store import Store
-from nextclose.symbols import split_symbols
 from nextclose.tasks.artifacts import skipped_artifact, table_artifact
 from nextclose.tasks.notify import PARTIAL
 from nextclose.tasks.report import report_backtest
@@ -70,9 +69,7 @@ def backtest(
         config: The settings file. Empty means ./nextclose.toml.
     """
     project = load_config(config, store)
-    presets = [
-        configured_settings(project, name) for name in split_symbols(preset or project.preset)
-    ]
+    presets = configured_presets(project, preset)
     period = Period(start, min(filter(None, (end, as_of)), default=None), refit_every)
     file = check_out(out) if out else None
     page = check_out(report, "--report", ".html") if report else None

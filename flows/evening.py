@@ -11,9 +11,10 @@ from nextclose.calendars.trading_days import Calendar, get_calendar
 from nextclose.config import load_config
 from nextclose.flows.ingest import ingest
 from nextclose.flows.run import train_and_predict
-from nextclose.model.settings import configured_settings
+from nextclose.model.settings import Settings, configured_presets, other_securities
 from nextclose.pipeline.evening import awaited, funds_of, not_to_download, plan_evening
 from nextclose.pipeline.ingest.request import IngestFailed, make_request
+from nextclose.pipeline.plan import Plan
 from nextclose.pipeline.record import Predicted
 from nextclose.pipeline.scope import scope
 from nextclose.progress import progress
@@ -43,7 +44,7 @@ def evening(
     Args:
         calendar: The trading calendar, such as XNYS or 24/7.
         symbols: Only these symbols, such as "AAPL MSFT". Empty means all of the calendar's.
-        preset: The model's preset. Empty means that of the settings.
+        preset: One preset or several, such as "default week". Empty means those of the settings.
         as_of: The trading day to forecast from. Empty means the last to close by the run's time.
         attempt: Leave it at 1. A run that finds a bar missing queues the next attempt itself.
         store: The store's folder. Empty means that of the settings.
@@ -51,11 +52,11 @@ def evening(
         only_funds: Leave it off. A run that finds a fund's price missing queues this attempt.
     """
     project, exchange = load_config(config, store), get_calendar(calendar)
-    settings, day = configured_settings(project, preset), day_of_run(exchange, as_of)
+    presets, day = configured_presets(project, preset), day_of_run(exchange, as_of)
     if exchange.last_trading_day(day) != day:
         message = f"{exchange.code} does not trade on {day}."
-        return _told("Skipped", message, Predicted(settings.name, []))
-    others = settings.named("of")
+        return _told("Skipped", message, Predicted([]))
+    others = other_securities(presets)
     sources: dict[str, Any] = {"also": " ".join(others), "store": store, "config": config}
     make_request(symbols, **sources)
     opened = Store.open(project.store, create=True)
@@ -68,12 +69,15 @@ def evening(
             ingested = run.subflow(ingest, spared, symbols=symbols, **sources)
         except IngestFailed as failure:  # the stored bars may serve
             ingested = failure.result
-        found = scope(opened, project, [settings], symbols, day, ingested.failures).on(exchange)
-        found = funds_of(found) if only_funds else found
-        plan = plan_evening(project, opened, settings, found, day, is_overdue)
-        result = train_and_predict(run, plan, ingested, symbols, day)
+
+        def plan_for(settings: Settings) -> Plan:
+            found = scope(opened, project, [settings], symbols, day, ingested.failures).on(exchange)
+            found = funds_of(found) if only_funds else found
+            return plan_evening(project, opened, settings, found, day, is_overdue)
+
+        plans, result = train_and_predict(run, presets, plan_for, ingested, symbols, day)
     progress(f"{exchange.code}, as of {day}: {counted(len(result.forecasts), 'forecast')}")
-    late = [] if is_overdue else awaited(found, day)
+    late = [] if is_overdue else awaited(plans[0].scope, day)
     if late and (wait := try_again(exchange, day, attempt, project.schedule)) is not None:
         minutes = round(wait.total_seconds() / 60, 1)
         message = f"No bar of {day} yet for {some(late)}. Trying again in {minutes:g} minutes."

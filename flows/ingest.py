@@ -8,7 +8,8 @@ from prefect import State, flow
 from prefect.states import Completed
 
 from nextclose.config import load_config
-from nextclose.model.settings import configured_settings
+from nextclose.model.settings import configured_presets, other_securities
+from nextclose.pipeline.ingest.events import read_event_files, store_events
 from nextclose.pipeline.ingest.files import apply_calendars, ingest_files
 from nextclose.pipeline.ingest.request import Ingested, IngestFailed, IngestRequest, make_request
 from nextclose.pipeline.ingest.yahoo import choose_downloads
@@ -18,7 +19,7 @@ from nextclose.storage.losses import settle_losses
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import read_symbols
 from nextclose.tasks.artifacts import skipped_artifact
-from nextclose.tasks.ingest import download, score
+from nextclose.tasks.ingest import download, download_events, score
 from nextclose.tasks.notify import PARTIAL
 from nextclose.tasks.runner import flow_runner, handed
 from nextclose.tasks.runtime import FLOW_OPTIONS, with_temporary_server
@@ -39,6 +40,7 @@ def ingest(
     preset: str | None = None,
     as_of: date | None = None,
     only_new: bool = False,
+    events: list[str] | None = None,
 ) -> Ingested | State[Ingested]:
     """Bring daily bars from Yahoo and from price files into the store, and score what they settle.
 
@@ -54,15 +56,18 @@ def ingest(
         config: The settings file. Empty means ./nextclose.toml.
         replace: Discard the stored bars of these symbols and files, and take the new ones.
         also: Symbols that features read, such as SPY. They are downloaded but not forecast.
-        preset: Also download the symbols that this preset's features read.
+        preset: Also download the symbols that these presets' features read.
         as_of: Count a symbol as failed if its bars end before this day. Later bars are stored too.
         only_new: Download only the symbols that the store lacks.
+        events: Files of earnings dates and dividends. Those of the settings are read in any case.
     """
     if preset:
         also = " ".join(
-            [also, *configured_settings(load_config(config, store), preset).named("of")]
+            [also, *other_securities(configured_presets(load_config(config, store), preset))]
         )
-    request = make_request(symbols, files, symbol, calendar, dates, store, config, replace, also)
+    request = make_request(
+        symbols, files, symbol, calendar, dates, store, config, replace, also, events
+    )
     target = Store.open(request.config.store, create=True)
     with target.locked(progress):
         result = _take_in(target, request, read_symbols(target) if only_new else handed() or ())
@@ -70,7 +75,7 @@ def ingest(
             short = lacking(target, result.outcomes, as_of)
             tell_reasons("Too few bars", short.items())
             result.failures = short | result.failures
-    skipped_artifact("ingest", [*result.failures.items(), *(("", why) for why in result.bad_files)])
+    skipped_artifact("ingest", [*result.failures.items(), *(("", why) for why in result.unread)])
     if result.all_failed:
         raise IngestFailed(result)
     if result.is_partial:
@@ -81,6 +86,7 @@ def ingest(
 def _take_in(store: Store, request: IngestRequest, spared: Collection[str]) -> Ingested:
     """Read files, download all but the `spared` symbols, and score. The caller holds the lock."""
     with flow_runner() as run:  # no Dask: a dead worker's transaction cannot be repeated
+        event_files = read_event_files(store, request)
         result = ingest_files(run, store, request)
         request = request.knowing(result.outcomes)
         due, passed_over = choose_downloads(store, request, {*result.outcomes, *spared})
@@ -88,6 +94,10 @@ def _take_in(store: Store, request: IngestRequest, spared: Collection[str]) -> I
         if due:
             result |= run.call(download, store, request, due)
         result.add(apply_calendars(store, request))
+        if event_files:
+            result |= run.result(run.submit(store_events, store, event_files))
+        if result.shares and request.config.yahoo.events:
+            result |= run.call(download_events, store, request, result.shares)
         settle_losses(store)
         run.call(score, store)
     for line in result.report():

@@ -7,9 +7,10 @@ from prefect import State, flow
 from nextclose.config import load_config
 from nextclose.errors import InputError
 from nextclose.flows.fetch import fetch_new
-from nextclose.model.settings import configured_settings
+from nextclose.model.settings import Settings, configured_presets
 from nextclose.pipeline.backtesting import Period
-from nextclose.pipeline.plan import make_plan, try_model
+from nextclose.pipeline.plan import Plan, make_plan, try_model
+from nextclose.pipeline.presets import forecast_each
 from nextclose.pipeline.record import Predicted, record
 from nextclose.pipeline.scope import scope
 from nextclose.progress import progress
@@ -36,7 +37,7 @@ def predict(
 
     Args:
         symbols: The symbols to forecast, such as "AAPL MSFT". Empty means all.
-        preset: The model's preset. Empty means that of the settings.
+        preset: One preset or several, such as "default week". Empty means those of the settings.
         as_of: Hide every bar after this date. Empty means the last finished trading day.
         start: To fill in past forecasts: the first target date.
         end: To fill in past forecasts: the last target date.
@@ -46,7 +47,7 @@ def predict(
     """
     if plan := handed():  # the parent finishes the run
         with flow_runner(plan.project) as run:
-            return record(run, plan.store, plan.settings.name, plan.forecast(run))
+            return record(run, plan.store, plan.forecast(run))
     if as_of and (start or end):
         raise InputError("Give either --as-of, or --start and --end.")
     project, period = load_config(config, store), Period(start, end)
@@ -55,10 +56,14 @@ def predict(
         if model:
             announce(result := try_model(run, opened, project, model, symbols, as_of, period))
             return final_state(result)
-        settings = configured_settings(project, preset)
+        presets = configured_presets(project, preset)
         failures = fetch_new(run, opened, project, symbols)
-        found = scope(opened, project, [settings], symbols, as_of, failures)
-        plan = make_plan(project, opened, settings, found, as_of, period)
-        return final_state(
-            finish(run, plan, record(run, opened, settings.name, plan.forecast(run)))
+
+        def plan_for(settings: Settings) -> Plan:
+            found = scope(opened, project, [settings], symbols, as_of, failures)
+            return make_plan(project, opened, settings, found, as_of, period)
+
+        plans, result = forecast_each(
+            presets, plan_for, lambda p: record(run, opened, p.forecast(run))
         )
+        return final_state(finish(run, plans, result))

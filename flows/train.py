@@ -1,6 +1,6 @@
 """The flow that fits a model for each calendar."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from prefect import State, flow
@@ -9,7 +9,8 @@ from prefect.states import Completed
 from nextclose.config import load_config
 from nextclose.errors import NextcloseError
 from nextclose.model.fitted import Model
-from nextclose.model.settings import configured_settings
+from nextclose.model.settings import Settings, configured_presets
+from nextclose.pipeline.presets import each_preset
 from nextclose.pipeline.scope import scope
 from nextclose.pipeline.stored_models import train_if_changed
 from nextclose.progress import progress, tell_reasons
@@ -19,15 +20,19 @@ from nextclose.tasks.artifacts import skipped_artifact
 from nextclose.tasks.notify import PARTIAL
 from nextclose.tasks.runner import flow_runner, handed
 from nextclose.tasks.runtime import FLOW_OPTIONS, with_temporary_server
-from nextclose.text import counted
+from nextclose.text import counted, listed
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """A model for each calendar, and the reason for each symbol that none can forecast."""
+    """A model for each preset and calendar, and the reason for each symbol that has none.
+
+    `failed` has the error of each preset that one stopped, while others went on.
+    """
 
     models: list[Model]
     skipped: dict[str, str]
+    failed: dict[str, str] = field(default_factory=dict)
 
 
 @with_temporary_server
@@ -43,7 +48,7 @@ def train(
 
     Args:
         symbols: Train only the calendars of these symbols, such as "AAPL MSFT". Empty means all.
-        preset: The model's preset. Empty means that of the settings.
+        preset: One preset or several, such as "default week". Empty means those of the settings.
         as_of: Hide every bar after this date. Empty means use them all.
         store: The store's folder. Empty means that of the settings.
         config: The settings file. Empty means ./nextclose.toml.
@@ -52,15 +57,29 @@ def train(
         with flow_runner(plan.project) as run:
             return Trained(plan.train(run), {})
     project = load_config(config, store)
-    settings, opened = configured_settings(project, preset), Store.open(project.store)
+    presets, opened = configured_presets(project, preset), Store.open(project.store)
     drop_damaged_models(opened, progress)
-    with opened.locked(progress), flow_runner(project) as run:
+
+    def train_preset(settings: Settings) -> Trained:
         found = scope(opened, project, [settings], symbols, as_of).closed()
         models = [train_if_changed(run, opened, each, settings) for each in found.universes]
-    problems = found.absences | {s: why for model in models for s, why in model.problems.items()}
-    tell_reasons("No model", problems.items())
-    skipped_artifact(f"train-{settings.name}", problems.items())
-    if all(len(model.problems) == len(model.symbols) for model in models):
-        raise NextcloseError("No symbol got a usable model.")
-    result, summary = Trained(models, problems), f"No model for {counted(len(problems), 'symbol')}"
-    return Completed(name=PARTIAL, message=summary, data=result) if problems else result
+        problems = found.absences | {s: why for each in models for s, why in each.problems.items()}
+        tell_reasons("No model", problems.items())
+        skipped_artifact(f"train-{settings.name}", problems.items())
+        if all(len(model.problems) == len(model.symbols) for model in models):
+            raise NextcloseError("No symbol got a usable model.")
+        return Trained(models, problems)
+
+    with opened.locked(progress), flow_runner(project) as run:
+        done, failed = each_preset(presets, train_preset)
+    skipped = {symbol: why for each in done for symbol, why in each.skipped.items()}
+    result = Trained([model for each in done for model in each.models], skipped, failed)
+    lacking = [
+        *([counted(len(skipped), "symbol")] if skipped else []),
+        *(f"preset {name}" for name in failed),
+    ]
+    return (
+        Completed(name=PARTIAL, message=f"No model for {listed(lacking)}", data=result)
+        if lacking
+        else result
+    )

@@ -12,7 +12,9 @@ from nextclose import clock
 from nextclose.bars.table import as_flags, as_numbers
 from nextclose.errors import InputError
 from nextclose.evaluation.evidence import Evidence, evaluate, sum_errors
-from nextclose.model.forecasts import BACKTEST_VALUES, Forecasts, as_frame
+from nextclose.io.events import EventsLike, read_events
+from nextclose.model.forecasts import BACKTEST_COLUMNS, BACKTEST_VALUES, Forecasts, as_frame
+from nextclose.model.levels import LEVELS, checked_levels
 from nextclose.model.settings import Settings, preset_settings
 from nextclose.pipeline.backtesting import Period, replay
 from nextclose.pipeline.prediction import forecast_day
@@ -32,25 +34,30 @@ def forecast(
     bars: pd.DataFrame,
     as_of: When = None,
     *,
+    events: EventsLike = None,
+    levels: Sequence[float] = LEVELS,
     preset: str | None = None,
     settings: Settings | None = None,
     calendar: str | None = None,
 ) -> pd.DataFrame:
-    """Train on the bars up to `as_of`, and forecast each symbol's next trading day.
+    """Train on the bars up to `as_of`, and forecast each symbol's next trading day, or span.
 
     Args:
         bars: A row for each symbol and day, as `read_prices` gives them. It needs symbol, date
             and close, and uses open, high, low, adj_close and volume if it has them.
         as_of: Hide every bar after this date, which must have closed. By default it is the newest
             date among each calendar's finished bars.
-        preset: "default", "autoregression" or "textbook".
+        events: Earnings reports and dividends, as a frame or a file with symbol, date and kind, or
+            a list of those. docs/events.md has the other columns.
+        levels: Bounds to give beside those of 80, 95 and 99 percent, as lower_90 and upper_90.
+        preset: "default", "week", "month", "autoregression" or "textbook".
         settings: Your own settings, in place of a preset.
         calendar: Every symbol's trading calendar, such as "XNYS" or "24/7". By default each one's
             spelling and dates decide.
 
     Returns:
         A row for each symbol, with the columns of the store's forecasts/: among them target_date,
-        forecast_close, the bounds from lower_95 to upper_95, and the verdict. A symbol that gets no
+        forecast_close, the bounds, volatility, prob_up and the verdicts. A symbol that gets no
         forecast is named in a warning, and its reason is in `.attrs["skipped"]`.
 
     Raises:
@@ -74,21 +81,26 @@ def forecast(
     if preset and settings:
         raise InputError("Give preset= or settings=, not both. Settings(extends=...) does both.")
     (chosen,) = _chosen(preset, settings)
-    until, run = _as_date(as_of, "as_of"), Threads()
+    until, asked, run = _as_date(as_of, "as_of"), checked_levels(levels), Threads()
     source = FrameSource(bars, until, calendar)
     skipped = {
         symbol: "it has no usable bars" for symbol in source.listed if symbol not in source.infos
     }
     tables = []
-    for universe in _universes(source, [chosen], until):
+    for universe in _universes(source, [chosen], until, events):
         universe.calendar.check_closed(until, clock.now())
         model = train(run, universe, chosen, MemoryWorkspace())
-        day = forecast_day(run, universe, model, frozenset(model.symbols))
+        day = forecast_day(run, universe, model, frozenset(model.symbols), asked)
         tables.append(day.forecasts)
         skipped |= {symbol: why.text for symbol, why in day.skipped.items()}
     if not tables:
         raise InputError(f"There are no usable bars up to {until or 'today'}.")
-    frame: pd.DataFrame = pa.concat_tables(tables).sort_by("symbol").to_pandas(date_as_object=False)
+    frame: pd.DataFrame = (
+        pa.concat_tables(tables, promote_options="default")
+        .sort_by("symbol")
+        .to_pandas(date_as_object=False)
+    )
+    frame["earnings"] = frame["earnings"].astype("boolean")
     frame.attrs["skipped"] = skipped
     _warn(source.notes, "No forecast", skipped)
     return frame
@@ -100,6 +112,7 @@ def backtest(
     end: When = None,
     refit_every: int = 1,
     *,
+    events: EventsLike = None,
     preset: str | Sequence[str] | None = None,
     settings: Settings | Sequence[Settings] | None = None,
     calendar: str | None = None,
@@ -111,7 +124,9 @@ def backtest(
         start: The first target date. Earlier bars are still trained on.
         end: The last target date. Later bars are hidden.
         refit_every: The trading days between refits, counted from the first bar.
-        preset: A built-in preset's name, or several. All get the same symbols and days.
+        events: Earnings reports and dividends, as for `forecast`. Each counts from the date in its
+            column `announced`, or else from 30 days before.
+        preset: A built-in preset's name, or several. Those of one horizon get the same days.
         settings: Your own settings, or several with different names, beside any presets.
         calendar: Every symbol's trading calendar, as for `forecast`.
 
@@ -141,14 +156,14 @@ def backtest(
     source = FrameSource(bars, period.end, calendar)
     parts: list[Forecasts] = []
     unfit: dict[str, str] = {}
-    for universe in _universes(source, presets, period.end):
+    for universe in _universes(source, presets, period.end, events):
         for done in replay(Threads(), universe, presets, period, lambda forecasts: forecasts):
             parts += done.kept
             unfit |= done.unfit
     if not any(part.counts.any() for part in parts):
         raise period.emptiness(unfit)
     order = [each.name for each in presets]
-    frame = as_frame(sorted(parts, key=lambda part: order.index(part.preset)), BACKTEST_VALUES)
+    frame = as_frame(sorted(parts, key=lambda part: order.index(part.preset)), BACKTEST_COLUMNS)
     if unfit:
         frame.attrs["skipped"] = unfit
     _warn(source.notes, "No backtest", unfit)
@@ -208,7 +223,10 @@ def _warn(notes: Sequence[str], what: str, skipped: Mapping[str, str]) -> None:
 
 
 def _universes(
-    source: FrameSource, presets: Sequence[Settings], as_of: date | None
+    source: FrameSource,
+    presets: Sequence[Settings],
+    as_of: date | None,
+    events: EventsLike,
 ) -> list[Universe]:
     """A universe for each calendar. Notes on unknown holidays are added to the source's."""
     others = {}
@@ -216,20 +234,27 @@ def _universes(
         if (symbol := spelt_as(name, source.every)) not in source.every:
             raise InputError(f"A feature reads {name}, which is not among the bars. Add its rows.")
         others[name] = source.every[symbol]
-    universes = by_calendar(source, source.infos.values(), others, as_of)
+    table = read_events(events)
+    named = [] if table is None else table["symbol"].unique().tolist()
+    if named and not any(spelt_as(name, source.every) in source.every for name in named):
+        source.notes.append(f"The events are of other symbols than the bars, such as {named[0]}.")
+    universes = by_calendar(source, source.infos.values(), others, as_of, table)
     source.notes += filter(None, (each.calendar.holiday_warning(each.last) for each in universes))
     return universes
 
 
 def _parts(backtested: pd.DataFrame) -> Iterator[Forecasts]:
-    numbers = (*BACKTEST_VALUES, "constant_return")
+    numbers = [name for name in (*BACKTEST_COLUMNS, "constant_return") if name in backtested]
     for (preset, calendar), rows in backtested.groupby(["preset", "calendar"], sort=False):
         owner, symbols = pd.factorize(rows["symbol"])
         days = rows["target_date"].to_numpy().astype("datetime64[D]")
         order = np.lexsort((days, owner))
         columns: dict[str, np.ndarray] = {name: as_numbers(rows[name])[order] for name in numbers}
         columns |= {"target_date": days[order], "thin": as_flags(rows["thin"])[order]}
-        yield Forecasts(str(preset), str(calendar), tuple(symbols), np.bincount(owner), columns)
+        horizon = int(rows["horizon"].iloc[0]) if "horizon" in rows else 1
+        yield Forecasts(
+            str(preset), str(calendar), horizon, tuple(symbols), np.bincount(owner), columns
+        )
 
 
 def _chosen(

@@ -18,6 +18,7 @@ class YahooSettings(Checked):
     timeout: float = Field(default=20, gt=0, le=86_400)  # seconds for one request
     patience: float = Field(default=60, gt=0, le=86_400)  # seconds without a good reply
     refresh_days: int = Field(default=90, ge=1, le=36_500)  # how old a whole download may grow
+    events: bool = True  # whether to ask for shares' earnings dates and dividends
 
 
 class ScheduleSettings(Checked):
@@ -41,6 +42,7 @@ def _without_password(address: Any) -> str:
 
 
 Address = Annotated[str, BeforeValidator(_without_password)]
+_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 
 
 class DaskSettings(Checked):
@@ -71,8 +73,9 @@ class Config(Checked):
 
     symbols: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
+    events: Annotated[tuple[Path, ...], _ONE_OR_MORE] = ()
     store: Path = Path("nextclose-store")
-    preset: str = "default"
+    preset: Annotated[tuple[str, ...], _ONE_OR_MORE, Field(min_length=1)] = ("default",)
     presets: dict[str, dict[str, Any]] = Field(default_factory=dict)
     series: dict[str, dict[str, Any]] = Field(default_factory=dict)
     calendar: str | None = None
@@ -110,6 +113,7 @@ def load_config(path: str | Path | None = None, store: str | Path | None = None)
         update={
             "store": chosen,
             "files": tuple(folder / name.expanduser() for name in config.files),
+            "events": tuple(folder / name.expanduser() for name in config.events),
             "path": file.absolute() if found else None,
         }
     )

@@ -23,6 +23,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def days_ahead(horizons: Iterable[int]) -> str:
+    """What forecasts of these horizons are for, as in "the next 5 trading days"."""
+    longest = max(horizons)
+    return f"the next {longest} trading days" if longest > 1 else "the next trading day"
+
+
 def some(names: Sequence[str]) -> str:
     """The first names, and how many more there are."""
     more = len(names) - MOST_NAMED

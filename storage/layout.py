@@ -15,15 +15,17 @@ PENDING_SCORES = "index/unscored"
 INGESTED_FILES = "index/files.parquet"
 LOSSES = "index/lost.parquet"
 IDENTITY = "index/identity.parquet"
+EVENTS = "events/events.parquet"
+EVENT_SOURCES = "index/event_sources.parquet"
 
 MONTHLY = ("forecasts", "scores", "skipped", "runs")
-PUBLIC = ("bars", "rejected", *MONTHLY)
+PUBLIC = ("bars", "rejected", "events", *MONTHLY)
 # The manifest lists every Parquet file under these.
 LISTED = (*PUBLIC, "symbols", "models", "index", SPARES)
 # Training writes these anew for each model, and users may delete them.
 WORKING = ("features", "scaled", "walks", "intervals")
-# These are small, and can be neither derived nor fetched again, so each is written twice.
-DUPLICATED = ("symbols/", LOSSES, IDENTITY)
+# These are small, and can be neither derived nor surely fetched again, so each is written twice.
+DUPLICATED = ("symbols/", EVENTS, LOSSES, IDENTITY)
 
 MODEL_TABLES = ("summaries", "fits", "evidence")
 PERIOD_YEARS = 2  # of bars in one file
@@ -53,7 +55,9 @@ def is_month_file(path: str) -> bool:
 def is_misnamed(path: str) -> bool:
     """Whether a file among bars, symbols or months has a name that nextclose never gives."""
     folder, _, name = path.partition("/")
-    is_own = name == EMPTY_FILE or is_month_file(path) or shard_of(path) is not None
+    is_own = (
+        name == EMPTY_FILE or path == EVENTS or is_month_file(path) or shard_of(path) is not None
+    )
     return folder in (*PUBLIC, "symbols") and not is_own
 
 

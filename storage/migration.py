@@ -37,7 +37,16 @@ def _reason_codes(skipped: pa.Table) -> pa.ChunkedArray:
     return pc.case_when(pc.make_struct(*tests), *_OLD_REASONS.values(), "not_stored")
 
 
-_DERIVED: dict[str, Callable[[pa.Table], pa.ChunkedArray]] = {"reason_code": _reason_codes}
+def _constant(value: pa.Array) -> Callable[[pa.Table], pa.Array]:
+    return lambda table: pa.repeat(value[0], len(table))
+
+
+# Older forecasts were for one day, and had no dividend taken off. `pa.scalar` would import pandas.
+_DERIVED: dict[str, Callable[[pa.Table], pa.ChunkedArray]] = {
+    "reason_code": _reason_codes,
+    "horizon": _constant(pa.arange(1, 2)),
+    "dividend": _constant(pa.arange(0, 1).cast(pa.float64())),
+}
 
 
 def upgraded(root: Path, path: str, table: pa.Table) -> pa.Table:

@@ -12,6 +12,7 @@ from toolz import groupby
 
 from nextclose.storage.layout import MODEL_TABLES
 from nextclose.storage.store import Store
+from nextclose.symbols import split_symbols
 
 _ID = re.compile(r"([\w.-]+)-(\w+)-(\d{8})-([0-9a-f]{8})([0-9a-f]{8})", re.ASCII)
 
@@ -53,10 +54,10 @@ def list_models(store: Store, preset: str | None = None) -> list[ModelId]:
     return sorted(wanted, key=lambda each: (each.as_of, str(each)))
 
 
-def meant_preset(store: Store, named: str | None, configured: str) -> str:
-    """The named preset; else the only one that the store has trained; else that of the settings."""
+def meant_presets(store: Store, named: str | None, configured: Sequence[str]) -> list[str]:
+    """The named presets; else the only one that the store has trained; else the settings' own."""
     trained = {each.preset for each in list_models(store)}
-    return named or (trained.pop() if len(trained) == 1 else configured)
+    return split_symbols(named or "") or [*(trained if len(trained) == 1 else configured)]
 
 
 def newest(store: Store, ids: list[ModelId]) -> ModelId | None:

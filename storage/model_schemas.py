@@ -7,7 +7,9 @@ _NUMBERS = pa.list_(_NUMBER)
 # As pandas writes text, so that these files share one schema with those of every older model
 _LONG_TEXT = pa.large_string()
 
+# Each bound's distance from the forecast on an ordinary day, in expected moves
 MULTIPLIERS = [f"multiplier_{name}" for name in ("lower_95", "lower_80", "upper_80", "upper_95")]
+SHAPE = ["share_below", "lower_scale", "upper_scale", "lower_tail", "upper_tail"]
 
 MODEL_SCHEMAS: dict[str, pa.Schema] = {
     "summaries": pa.schema(
@@ -48,6 +50,11 @@ MODEL_SCHEMAS: dict[str, pa.Schema] = {
             **dict.fromkeys(("cw_constant_p", "cw_constant_q"), _NUMBER),
             **dict.fromkeys(("first_target", "last_target"), _DAY),
             "thin": pa.bool_(),
+            "horizon": _COUNT,
+            **dict.fromkeys(
+                (*SHAPE, "coverage_80", "coverage_95", "bounds_p", "bounds_q"), _NUMBER
+            ),
+            "bounds_verdict": _LONG_TEXT,
         }
     ),
 }

@@ -2,22 +2,28 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from nextclose import clock
+from nextclose.arrays import Array
 from nextclose.errors import InputError
 from nextclose.evaluation.verdicts import current_verdict
+from nextclose.features.parser import parse_feature
 from nextclose.linear.descent import Descent
 from nextclose.linear.scalers import Scaler
+from nextclose.model.distribution import Distribution, shape_through
 from nextclose.model.fitted import Model
 from nextclose.model.fitting import Fit
+from nextclose.model.levels import TRACKED
 from nextclose.model.regressions import PRICE, Regression, regressions
 from nextclose.model.settings import Settings
 from nextclose.storage.model_registry import ModelId, list_models, read_summary
-from nextclose.storage.model_schemas import MODEL_SCHEMAS, MULTIPLIERS
+from nextclose.storage.model_schemas import MODEL_SCHEMAS, MULTIPLIERS, SHAPE
 from nextclose.storage.store import Store
 
 
@@ -32,12 +38,8 @@ def write_model(store: Store, model_id: ModelId, model: Model) -> None:
         "settings": model.settings.model_dump_json(),
         "universe": list(model.symbols),
     }
-    fits = [row for each in regressions(model.settings) for row in _fit_rows(model, each)]
-    multipliers = np.full((4, 1), np.nan) if model.multipliers is None else model.multipliers
-    every = np.broadcast_to(multipliers, (4, len(model.symbols)))
-    evidence = model.evidence.assign(
-        model_id=model.id, **dict(zip(MULTIPLIERS, every, strict=True))
-    )
+    fits = [row for each in model.regressions for row in _fit_rows(model, each)]
+    evidence = model.evidence.assign(model_id=model.id, **_shape_columns(model))
     schema = MODEL_SCHEMAS["evidence"]
     tables = {
         "evidence": pa.Table.from_pandas(evidence, schema, False).replace_schema_metadata(),
@@ -64,9 +66,14 @@ def read_model(store: Store, model_id: ModelId) -> Model:
     figures = [{**row, "verdict": current_verdict(row)} for row in figures]
     evidence = pa.Table.from_pylist(figures, MODEL_SCHEMAS["evidence"]).to_pandas()
     rows = store.read(model_id.path("fits")).to_pylist()
-    fits, spans = {}, {}
+    chosen, fits, spans = [], {}, {}
     for each in regressions(settings):
         own = [row for row in rows if row["regression"] == each.name]
+        if each.baseline and own[0]["terms"] != _terms(each):
+            # A size is forecast from the features that it was fitted to.
+            each = replace(
+                each, features=tuple(map(parse_feature, own[0]["terms"][1:])), offset=None
+            )
         # A fit that names no outcome is of the settings' target itself.
         outcome = own[0]["outcome"] or settings.target
         if (
@@ -75,6 +82,7 @@ def read_model(store: Store, model_id: ModelId) -> Model:
             or (each.name == PRICE and outcome != str(each.outcome))
         ):
             raise InputError(f"Model {model_id} has other features than this version. Train again.")
+        chosen.append(each)
         fits[each.name] = _fit(own)
         dates = [(row["first_target"], row["last_target"]) for row in own]
         spans[each.name] = np.array(dates, "datetime64[D]")
@@ -84,11 +92,27 @@ def read_model(store: Store, model_id: ModelId) -> Model:
         calendar=summary["calendar"],
         as_of=summary["as_of"],
         symbols=tuple(summary["universe"]),
+        regressions=chosen,
         fits=fits,
         spans=spans,
-        multipliers=evidence[MULTIPLIERS].to_numpy().T if "bounds" in settings.outputs else None,
+        shapes=_shapes(evidence) if "bounds" in settings.outputs else None,
         evidence=evidence,
     )
+
+
+def _shape_columns(model: Model) -> dict[str, Any]:
+    if model.shapes is None:
+        return dict.fromkeys((*SHAPE, *MULTIPLIERS), np.nan)
+    bounds = Distribution.of(np.zeros(1), np.ones(1), model.shapes).bounds(TRACKED)
+    multipliers = {f"multiplier_{name}": values for name, values in bounds.items()}
+    return dict(zip(SHAPE, model.shapes, strict=True)) | multipliers
+
+
+def _shapes(evidence: pd.DataFrame) -> Array:
+    """A model of an older format has only the multipliers."""
+    if evidence[SHAPE].notna().any(axis=None):
+        return evidence[SHAPE].to_numpy().T
+    return shape_through(*evidence[["multiplier_lower_80", "multiplier_upper_80"]].to_numpy().T)
 
 
 def _terms(regression: Regression) -> list[str]:

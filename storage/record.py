@@ -91,5 +91,7 @@ def _judge(offered: pa.Table, stored: pa.Table, now: pa.Scalar) -> WrittenForeca
 
 
 def newest_of_each(table: pa.Table) -> pa.Table:
-    """Each series' row with the latest target. Of two such rows the first wins."""
-    return tables.first_of_each(table.sort_by([("target_date", "descending")]), _SERIES)
+    """Each series' row with the latest origin. Of two such rows the first wins."""
+    return tables.first_of_each(
+        table.sort_by([(day, "descending") for day in ("origin_date", "target_date")]), _SERIES
+    )

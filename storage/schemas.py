@@ -5,7 +5,7 @@ import pyarrow as pa
 from nextclose.storage.layout import LATEST
 from nextclose.storage.model_schemas import MODEL_SCHEMAS
 
-FORMAT = 2  # raise it with every new column, so that existing stores are upgraded
+FORMAT = 3  # raise it with every new column, so that existing stores are upgraded
 
 _TEXT, _DAY, _TIME = pa.string(), pa.date32(), pa.timestamp("us", "UTC")
 _NUMBER, _COUNT, _FLAG = pa.float64(), pa.int64(), pa.bool_()
@@ -24,14 +24,17 @@ FORECAST_SCHEMA = pa.schema(
     | _all(_NUMBER, "lower_80 upper_80 lower_95 upper_95 forecast_range forecast_volume")
     | {"verdict": _TEXT, "model_id": _TEXT, "issued_at": _TIME, "live": _FLAG}
     | {"currency": _TEXT, "calendar": _TEXT, "dividends": _FLAG, "freezes_at": _TIME}
-    | {"origin_volume": _NUMBER, "thin": _FLAG}
+    | {"origin_volume": _NUMBER, "thin": _FLAG, "horizon": _COUNT}
+    | _all(_NUMBER, "lower_99 upper_99 volatility prob_up dividend")
+    | {"earnings": _FLAG, "bounds_verdict": _TEXT}
 )
 
 SCORE_SCHEMA = pa.schema(
     _FORECAST_HEAD
     | {"model_id": _TEXT, "live": _FLAG}
     | _all(_NUMBER, "actual_close actual_return actual_range actual_volume error")
-    | _all(_FLAG, "inside_80 inside_95")
+    | _all(_FLAG, "inside_80 inside_95 inside_99")
+    | {"horizon": _COUNT}
 )
 
 SKIPPED_KEY = ("preset", "symbol", "as_of")
@@ -43,6 +46,11 @@ RUN_SCHEMA = pa.schema(
     {"as_of": _DAY, "preset": _TEXT, "state": _TEXT, "finished_at": _TIME}
     | _all(_TEXT, "calendar model_id")
     | _all(_COUNT, "forecasts written skipped")
+)
+
+EVENT_SCHEMA = pa.schema(
+    {"symbol": _TEXT, "date": _DAY, "kind": _TEXT, "time": _TEXT}
+    | {"amount": _NUMBER, "announced": _DAY, "source": _TEXT}
 )
 
 SYMBOL_SCHEMA = pa.schema(
@@ -69,7 +77,8 @@ def public_schema(folder: str) -> pa.Schema:
     from nextclose.bars.checks import REJECTED_SCHEMA
     from nextclose.bars.table import SCHEMA
 
-    return {"bars": SCHEMA, "rejected": REJECTED_SCHEMA}.get(folder) or MONTHLY_SCHEMAS[folder][0]
+    schemas = {"bars": SCHEMA, "rejected": REJECTED_SCHEMA, "events": EVENT_SCHEMA}
+    return schemas.get(folder) or MONTHLY_SCHEMAS[folder][0]
 
 
 def schema_of(path: str) -> pa.Schema | None:

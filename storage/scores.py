@@ -85,6 +85,7 @@ def _terms(scores: pa.Table, sign: float) -> pa.Table:
 
 def _figures(sums: Mapping[str, Array]) -> list[Row]:
     figures = error_figures(sums) | {"count": sums["forecasts"].round().astype(int)}
+    del figures["coverage_99"]  # which a live record is too short for
     naive = figures["naive_rmse"] = figures.pop("rmse_no_change")
     figures["error_ratio"] = figures["rmse"] / np.where(naive > ROUNDING, naive, np.nan)
     columns = (np.where(np.isnan(each), np.array(None), each).tolist() for each in figures.values())

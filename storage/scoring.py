@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextclose.arrays import Array, Index, Mask
-from nextclose.bars.returns import log_returns
+from nextclose.bars.returns import log_returns, quoted_returns
 from nextclose.bars.rows import keys
 from nextclose.bars.table import Bars
 from nextclose.evaluation.metrics import inside_bounds
@@ -61,18 +61,23 @@ def score(forecasts: pa.Table, bars: Bars) -> pa.Table:
     forecasts, target = forecasts.filter(arrived), target[arrived]
     origin = _rows(bars, forecasts, "origin_date")
     known = {f.name: forecasts[f.name].to_numpy() for f in forecasts.schema if f.type == "double"}
-    actual = np.where(
-        forecasts["dividends"].to_numpy(),
-        _return_between(log_returns(bars, dividends=True), origin, target),
-        _return_between(log_returns(bars, dividends=False), origin, target),
+    total, plain, change = (
+        _over_span(returns, origin, target)
+        for returns in (log_returns(bars), log_returns(bars, dividends=False), quoted_returns(bars))
     )
+    actual = np.where(forecasts["dividends"].to_numpy(), total, plain)
     shares = _share_ratio(bars, origin, known["origin_close"], known["origin_volume"])
-    spread = np.log(bars.high[target] / bars.low[target])
+    # A day's sizes are its own, whatever odd bars came before it.
+    spans = forecasts["horizon"].to_numpy() > 1
+    spread, volume = (
+        np.where(spans, _mean_over_span(values, origin, target), values[target])
+        for values in (np.log(bars.high / bars.low), bars.volume)
+    )
     numbers = {
-        "actual_close": known["origin_close"] * np.exp(actual),
+        "actual_close": known["origin_close"] * np.exp(change),
         "actual_return": actual,
         "actual_range": spread,
-        "actual_volume": np.where(np.isnan(actual), np.nan, bars.volume[target] * shares),
+        "actual_volume": np.where(np.isnan(actual), np.nan, volume * shares),
         "error": actual - known["forecast_return"],
     }
     numbers |= inside_bounds(known, numbers["actual_close"])
@@ -126,12 +131,16 @@ def _rows(bars: Bars, forecasts: pa.Table, day: str) -> Index:
     return np.where(np.append(held, np.iinfo(np.int64).min)[at] == wanted, at, -1)
 
 
-def _return_between(returns: Array, origin: Index, target: Index) -> Array:
-    """The target's return, plus those of any bars on days that the calendar lacks."""
-    total = np.where(origin >= 0, returns[target], np.nan)
-    for i in np.flatnonzero((origin >= 0) & (target - origin > 1)):
-        total[i] = returns[origin[i] + 1 : target[i] + 1].sum()
-    return total
+def _over_span(values: Array, origin: Index, target: Index) -> Array:
+    """The sum over the bars after each origin, up to its target. NaN without the origin's bar."""
+    edges = np.column_stack([origin + 1, target + 1]).ravel()
+    return np.where(origin >= 0, np.add.reduceat(np.append(values, 0), edges)[::2], np.nan)
+
+
+def _mean_over_span(values: Array, origin: Index, target: Index) -> Array:
+    """As `_over_span`, for the mean of the values that are known."""
+    count = _over_span(np.isfinite(values), origin, target)
+    return _over_span(np.nan_to_num(values), origin, target) / np.where(count > 0, count, np.nan)
 
 
 def _share_ratio(bars: Bars, origin: Index, close_then: Array, volume_then: Array) -> Array:

@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from nextclose.arrays import Array, Mask
+from nextclose.evaluation.track import BOUNDS
 from nextclose.features.panel import Grid
 from nextclose.linear.moments import Rows
-from nextclose.model.design import Design
+from nextclose.model.design import MARKS, Design
 from nextclose.model.forecasts import Forecasts
 from nextclose.model.regressions import CHANGE, PRICE, Regression
 from nextclose.storage.layout import WORKING
@@ -23,6 +24,8 @@ Folder = Literal["features", "scaled"]
 
 # Such numbers neither repeat nor compress, and trying takes most of the time to write them.
 _OPTIONS = {"compression": "none", "write_statistics": False}
+
+_WALKED = ("symbol", "origin_date", "target_date", "forecast_return", "actual_return", *BOUNDS)
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class WorkingFiles:
             "ready": design.ready[present],
             "thin": design.thin[present],
             "still": design.still[present].astype(np.float32),
+            "report": design.report[present].astype(np.float32),
         }
         shared = {"origin_date": grid.days}
         for regression in regressions:
@@ -64,7 +68,7 @@ class WorkingFiles:
 
     def read(self, folder: Folder, grid: Grid, regressions: Sequence[Regression]) -> Design:
         names = {each.name: _names(each) for each in regressions}
-        wanted = ["symbol", "origin_date", "ready", "thin", "still", *chain(*names.values())]
+        wanted = ["symbol", "origin_date", *MARKS, *chain(*names.values())]
         table = self.store.read(self.path(folder), list(dict.fromkeys(wanted)))
         shared = self.store.read(self.path(folder, "shared"))
         present = _presence(table, self.symbols, grid)
@@ -82,13 +86,13 @@ class WorkingFiles:
             if level in table.column_names:
                 levels[regression] = cells(level)
         ready, thin = (cells(name, 0.0) > 0 for name in ("ready", "thin"))
-        still, of_change = cells("still", 0.0), regressions[0].outcome == CHANGE
-        return Design(self.symbols, grid, present, ready, thin, still, rows, levels, of_change)
+        marks = present, ready, thin, cells("still", 0.0), cells("report", 0.0)
+        return Design(self.symbols, grid, *marks, rows, levels, regressions[0].outcome == CHANGE)
 
     def write_walk(self, forecasts: Forecasts) -> None:
         """Out-of-sample forecasts, bounds and outcomes, all as log returns."""
-        unread = ["preset", "calendar", "thin", "constant_return"]
-        walk = forecasts.to_arrow().drop_columns(unread)
+        walk = forecasts.to_arrow()
+        walk = walk.select([name for name in walk.column_names if name in _WALKED])
         self.store.write(self.path("walks"), walk, False, use_dictionary=["symbol"], **_OPTIONS)
 
 

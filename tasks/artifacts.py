@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from toolz import groupby
 
 from nextclose.charts.chart import Chart
 from nextclose.charts.figures import picture
@@ -15,7 +16,10 @@ from nextclose.progress import progress, tell_reasons
 from nextclose.text import some
 
 _MOST_ROWS = 1_000  # more would make the UI's page crawl; the store has them all
-_SHOWN = ("symbol", "target_date", *FORECAST_VALUES, "verdict", "thin", "live")
+_SHOWN = (
+    *("symbol", "target_date", "volatility", "prob_up", "earnings", "dividend", *FORECAST_VALUES),
+    *("verdict", "bounds_verdict", "thin", "live"),
+)
 
 
 def announce(result: Predicted) -> None:
@@ -26,10 +30,14 @@ def announce(result: Predicted) -> None:
             f"The record keeps the live forecasts of {some(result.differing['symbol'].to_pylist())}"
             ", which differ from those shown here."
         )
-    forecasts = result.forecasts.select(_SHOWN)
-    table_artifact("forecasts", result.preset, forecasts.slice(0, _MOST_ROWS).to_pylist())
-    skipped = [dict(zip(("symbol", "as_of", "reason"), row, strict=True)) for row in result.skipped]
-    table_artifact("skipped", result.preset, skipped[:_MOST_ROWS])
+    for preset, days in groupby(lambda day: day.preset, result.days).items():
+        own = Predicted(days)
+        forecasts = own.forecasts.select(_SHOWN).slice(0, _MOST_ROWS)
+        table_artifact("forecasts", preset, forecasts.to_pylist())
+        skipped = [
+            dict(zip(("symbol", "as_of", "reason"), row, strict=True)) for row in own.skipped
+        ]
+        table_artifact("skipped", preset, skipped[:_MOST_ROWS])
 
 
 def skipped_artifact(name: str, reasons: Iterable[tuple[str, str]]) -> None:

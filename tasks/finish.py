@@ -1,5 +1,6 @@
 """How a run that forecasts ends: publishing, the report, the artifacts, and its final state."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,15 +40,17 @@ def publish(store: Store, where: str, s3: S3Settings) -> None:
     progress(f"Published {counted(len(copied), 'file')} to {publishing.shown(where)}")
 
 
-def finish(run: Tasks, plan: Plan, result: Predicted) -> Predicted:
+def finish(run: Tasks, plans: Sequence[Plan], result: Predicted) -> Predicted:
     """Publish, report and show the recorded forecasts. A failure to publish joins the result."""
+    plan = plans[0]
     try:
         if where := plan.project.publish:
             run.call(publish, plan.store, where, plan.project.s3)
     except NextcloseError as error:
         progress(f"{error} The store has everything, and the next run tries again.")
         result = replace(result, unpublished=str(error))
-    run.call(refresh_report, plan.store, plan.settings.name, plan.scope.named)
+    for plan in plans:
+        run.call(refresh_report, plan.store, plan.settings.name, plan.scope.named)
     announce(result)
     return result
 
@@ -64,6 +67,7 @@ def final_state(result: Predicted) -> Predicted | State[Predicted]:
         sentences[0] += f": {some(list(skipped))}"
     if troubles := [trouble for trouble in result.troubles if trouble not in skipped]:
         sentences.append(f"Not ingested: {some(troubles)}")
+    sentences += (f"Preset {name} failed: {why.rstrip('.')}" for name, why in result.failed.items())
     if result.unpublished:
         has_more = replace(result, unpublished=None).is_partial
         sentences = [*sentences, result.unpublished] if has_more else [result.unpublished]

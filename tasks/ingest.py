@@ -16,6 +16,14 @@ def download(store: Store, request: IngestRequest, symbols: list[str]) -> Ingest
     return download_bars(store, request, symbols)
 
 
+@task(task_run_name="download events", **UNCACHED)
+def download_events(store: Store, request: IngestRequest, shares: list[str]) -> Ingested:
+    """Ask Yahoo for these shares' earnings dates and dividends, if it is their turn."""
+    from nextclose.pipeline.ingest import yahoo_events
+
+    return yahoo_events.download_events(store, request, shares)
+
+
 @task(task_run_name="score", **UNCACHED)
 def score(store: Store) -> None:
     """Score the stored forecasts whose outcome is now known."""

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from nextclose import Settings
+from nextclose.bars.events import timetable
 from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import get_calendar
 from nextclose.features.evaluate import Evaluator
+from nextclose.io.events import read_events
 from nextclose.pipeline.context import gather_context
 from nextclose.pipeline.runner import Threads
 from nextclose.pipeline.universe import Universe
@@ -16,7 +18,15 @@ from nextclose.storage.symbols import SymbolInfo
 
 PRICES = ["open", "high", "low", "close", "adj_close"]
 BOUNDS = ["lower_95", "lower_80", "upper_80", "upper_95"]
-SIZES = [*BOUNDS, "forecast_range", "forecast_volume"]
+SIZES = [
+    *BOUNDS,
+    "lower_99",
+    "upper_99",
+    "volatility",
+    "prob_up",
+    "forecast_range",
+    "forecast_volume",
+]
 
 
 def market(symbols=3, days=300, *, seed=0, signal=0.0, start="2021-01-04", calendar="XNYS"):
@@ -62,6 +72,54 @@ def rough_market(days=300, seed=0):
     return pd.concat([bars[~absent], saturday]).sort_values(["symbol", "date"], ignore_index=True)
 
 
+def with_reports(bars, size=5.0, late=False, every=63, seed=0):
+    """The bars with a report every so many days, and a table of those reports without times.
+
+    The day that reacts has `size` times the usual move and volume. It is the day after the report
+    if that is `late`. Either may be given by symbol. The table's column `reacts` has that day.
+    """
+    rng, parts, events = np.random.default_rng(seed), [], []
+    for number, (symbol, own) in enumerate(bars.groupby("symbol")):
+        factor, after = (each[symbol] if isinstance(each, dict) else each for each in (size, late))
+        rows, steps = np.arange(30 + 7 * number % 30, len(own), every), np.zeros(len(own))
+        steps[rows] = 0.012 * np.sqrt(factor**2 - 1) * rng.normal(size=len(rows))
+        own = own.assign(**{name: own[name] * np.exp(steps.cumsum()) for name in PRICES})
+        own.loc[own.index[rows], ["high", "low", "volume"]] *= [
+            1.004**factor,
+            0.996**factor,
+            factor,
+        ]
+        days = own.date.to_numpy()
+        events.append(
+            pd.DataFrame({"symbol": symbol, "date": days[rows - after], "reacts": days[rows]})
+        )
+        parts.append(own)
+    return pd.concat(parts), pd.concat(events, ignore_index=True).assign(kind="earnings")
+
+
+def paying(bars, events):
+    """The bars with these dividends paid: the prices drop by each, but not the adjusted close."""
+    bars = bars.copy()
+    for symbol, day, amount in events.sort_values("date")[["symbol", "date", "amount"]].to_numpy():
+        own = bars.symbol == symbol
+        before = bars.close[own & (bars.date < day)].iloc[-1]
+        bars.loc[own & (bars.date >= day), PRICES[:-1]] *= 1 - amount / before
+    return bars
+
+
+def events_of(*rows):
+    """A table of events from lines such as "A 2024-01-05 earnings time=16:05"."""
+    words = (row.split() for row in rows)
+    named = (
+        {"symbol": w[0], "date": w[1], "kind": w[2]} | dict(x.split("=") for x in w[3:])
+        for w in words
+    )
+    table = pd.DataFrame(named).reindex(
+        columns=["symbol", "date", "kind", "time", "amount", "announced"]
+    )
+    return table.astype({"date": "datetime64[s]", "amount": float})
+
+
 def drifting(bars, drift):
     """With this much added to every daily log return."""
     growth = np.exp(drift * bars.groupby("symbol").cumcount())
@@ -90,7 +148,7 @@ def plain(*features, **changes):
     return Settings("autoregression", features=features, **changes)
 
 
-def laid_out(frame, presets, calendars=None):
+def laid_out(frame, presets, calendars=None, events=None):
     """The New York symbols as one batch, and its context. `calendars` places the others."""
     every = Bars.from_frame(frame)
     days = frame.groupby("symbol", sort=False).date.agg(["min", "max"]).map(pd.Timestamp.date)
@@ -100,13 +158,16 @@ def laid_out(frame, presets, calendars=None):
     }
     members = [info for symbol, info in infos.items() if symbol not in (calendars or {})]
     source = SimpleNamespace(read=lambda some, *_: every.select([each.symbol for each in some]))
-    universe = Universe(source, get_calendar("XNYS"), members, infos)
+    dates = timetable(read_events(events), infos, get_calendar("XNYS"))
+    universe = Universe(source, get_calendar("XNYS"), members, infos, events=dates)
     return source.read(members), gather_context(Threads(), universe, presets)
 
 
-def feature_values(frame, *names, calendars=None, series=None):
+def feature_values(frame, *names, calendars=None, series=None, events=None, horizon=1):
     """A column for each feature, by symbol and date."""
-    bars, context = laid_out(frame, [plain(*names, series=series or {})], calendars)
+    bars, context = laid_out(
+        frame, [plain(*names, series=series or {}, horizon=horizon)], calendars, events
+    )
     features = Evaluator(bars, context)
     present = features.panel.present
     values = {name: np.broadcast_to(features[name], present.shape)[present] for name in names}

@@ -55,6 +55,7 @@ def offer(origin="2024-03-07", target="2024-03-08", close=100.0, **changes):
         "model_id": "first",
         "live": True,
         "dividends": True,
+        "horizon": 1,
         "freezes_at": pd.Timestamp(f"{target}T14:30Z"),
     }
     return pa.Table.from_pylist([row | changes], FORECAST_SCHEMA)

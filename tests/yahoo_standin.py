@@ -32,6 +32,7 @@ from nextclose.calendars.trading_days import get_calendar
 
 QUOTES = ["open", "high", "low", "close"]
 VALUES = [*QUOTES, "adj_close", "volume"]
+EARNINGS_PAGE = "/calendar/earnings"
 MINUTE = np.timedelta64(60, "s")
 PART_OF_A_DAY = [1, 0.99, 0.99, 0.99, 0.99, 0.3]
 
@@ -100,6 +101,8 @@ class _Listing:
     splits: dict = field(default_factory=dict)
     dividends: dict = field(default_factory=dict)
     edit: object = None
+    reports: list = field(default_factory=list)  # times in New York
+    upcoming: dict | None = None  # the reply of calendarEvents
 
     @property
     def kind(self):
@@ -137,10 +140,13 @@ class _Listing:
 
 
 class YahooStandIn:
-    """`requests` logs what was asked. `now`, if set, replaces the clock for this server only."""
+    """`requests` logs what was asked. `now`, if set, replaces the clock for this server only.
+
+    `events_reply`, if set, is the status and body that every request for events gets.
+    """
 
     def __init__(self, bars=None, port=0):
-        self.requests, self.now = [], None
+        self.requests, self.now, self.events_reply = [], None, None
         self._listings, self._faults = {}, []
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
@@ -185,6 +191,32 @@ class YahooStandIn:
     def dividend(self, symbol, day, amount):
         """Once `day` opens, it lowers every earlier adjusted close."""
         self._listings[symbol].dividends[pd.Timestamp(day)] = amount
+
+    def list_events(self, symbol, reports=(), coming=(), ex_date=None, estimate=False):
+        """Put reports, as times in New York, on the symbol's page, and fill in its calendar."""
+        listing = self._listings[symbol]
+        listing.reports = [pd.Timestamp(each, tz="America/New_York") for each in reports]
+        days = [int(pd.Timestamp(f"{day}T21:00Z").timestamp()) for day in coming]
+        listing.upcoming = {"earnings": {"earningsDate": days, "isEarningsDateEstimate": estimate}}
+        if ex_date:
+            listing.upcoming["exDividendDate"] = int(pd.Timestamp(ex_date, tz="UTC").timestamp())
+
+    def asked_for_events(self):
+        return [r.query["symbol"] for r in self.requests if r.path == EARNINGS_PAGE]
+
+    def _events_reply(self, request):
+        """The status and body of the page of reports, or of the calendar."""
+        listing = self._listings.get(request.query.get("symbol"))
+        if self.events_reply or not (listing and listing.upcoming):
+            return self.events_reply or (404, "")
+        if request.path != EARNINGS_PAGE:
+            result = [{"calendarEvents": listing.upcoming}]
+            return 200, json.dumps({"quoteSummary": {"result": result, "error": None}})
+        times = [f"{each:%B %d, %Y at %I %p %Z}" for each in sorted(listing.reports, reverse=True)]
+        table = pd.DataFrame(
+            {"Symbol": "X", "Company": "X", "Earnings Date": times, "Surprise (%)": "-"}
+        )
+        return 200, f"<html>{table.to_html(index=False) if times else ''}</html>"
 
     def revise(self, symbol, days, **values):
         """From now on serve these values on a day, or on a slice of days. A function maps them."""
@@ -328,6 +360,8 @@ class _Handler(BaseHTTPRequestHandler):
         fault = standin._fault_for(request)
         if url.path == "/":
             self._send(404, "", {"Set-Cookie": "A3=a; Domain=.yahoo.com; Path=/; Max-Age=86400"})
+        elif url.path == EARNINGS_PAGE or "/quoteSummary/" in url.path:
+            self._send(*standin._events_reply(request))
         elif not symbol:
             self._send(*((200, "crumb") if url.path.endswith("getcrumb") else (404, "")))
         elif fault.kind in FAULTS:

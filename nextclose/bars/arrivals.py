@@ -59,6 +59,7 @@ class Arrival:
     default_calendar: str | None = None  # for a new symbol
     currency: str | None = None
     fund: bool = False
+    share: bool = False  # of a company, which reports its earnings
     notes: tuple[str, ...] = ()
 
 

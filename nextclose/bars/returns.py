@@ -3,7 +3,10 @@
 import numpy as np
 
 from nextclose.arrays import Array
+from nextclose.bars.jumps import is_round
 from nextclose.bars.table import Bars
+
+_SMALLEST_DIVIDEND = 5e-5  # as a share of the close; less is the rounding of adjusted closes
 
 
 def log_returns(bars: Bars, dividends: bool = True) -> Array:
@@ -19,3 +22,20 @@ def log_returns(bars: Bars, dividends: bool = True) -> Array:
     returns[bars.starts[:-1][bars.counts > 0]] = np.nan
     returns[bars.rebased] = np.nan
     return np.log(returns, out=returns)
+
+
+def quoted_returns(bars: Bars) -> Array:
+    """Each bar's log return as a quote shows it: without dividends, and without splits."""
+    plain = log_returns(bars, dividends=False)
+    gap = log_returns(bars) - plain
+    rows = np.flatnonzero(np.abs(gap) > 0.02)  # where only the adjusted close may show a split
+    listed = np.log(np.where(bars.split[rows] > 0, bars.split[rows], np.nan))
+    unlisted = np.where(is_round(gap[rows]) | (gap[rows] < 0), gap[rows], 0)
+    plain[rows] += np.where(np.abs(gap[rows] - listed) < np.abs(gap[rows]), listed, unlisted)
+    return plain
+
+
+def dividends_paid(bars: Bars) -> Array:
+    """The cash that went ex on each bar, as its adjusted close shows it. Else 0."""
+    share = -np.expm1(quoted_returns(bars) - log_returns(bars))
+    return np.where(share > _SMALLEST_DIVIDEND, share * np.roll(bars.close, 1), 0.0)

@@ -71,10 +71,11 @@ class Calendar:
         schedule, at = self._locate(days)
         return schedule.days[at]
 
-    def after(self, days: Days) -> Days:
-        """The first trading day after each day."""
+    def after(self, days: Days, count: int = 1) -> Days:
+        """The first trading day after each day, or the one so many trading days on or back."""
+        self._covering(days + 2 * count if days.size else as_days(date(2020, 7, 1)))
         schedule, at = self._locate(days)
-        return schedule.days[at + 1]
+        return schedule.days[at + count]
 
     def is_short(self, days: Days) -> Mask:
         """Whether the exchange closes early."""
@@ -90,9 +91,9 @@ class Calendar:
         schedule, at = self._locate(days)
         return np.asarray(schedule.closes[at] + (days - schedule.days[at]))
 
-    def freezes(self, targets: Days) -> Times:
-        """When a forecast for each target stops being open to change."""
-        return self.closes(targets) if self.never_shuts else self.opens(targets)
+    def freezes(self, origins: Days) -> Times:
+        """When a forecast from each origin stops being open to change: as the next day opens."""
+        return (self.closes if self.never_shuts else self.opens)(self.after(origins))
 
     def next_open(self, day: date) -> datetime:
         """When the first trading day after `day` opens."""

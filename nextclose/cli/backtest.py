@@ -9,7 +9,7 @@ from nextclose.cli.output import exit_if_partial, print_json, print_table, say
 from nextclose.cli.pipeline import prepare
 from nextclose.cli.report import report_option
 from nextclose.reports.columns import BY_SYMBOL, OVERALL, presets_side_by_side
-from nextclose.symbols import join_symbols, split_symbols
+from nextclose.symbols import join_symbols
 from nextclose.tabular import Column, DisplayTable
 
 _MOST_SYMBOLS = 30  # about a screenful
@@ -21,11 +21,11 @@ _MOST_SYMBOLS = 30  # about a screenful
 @click.option("--refit-every", type=click.IntRange(1), default=1, metavar="N", help="In days.")
 @click.option("--out", metavar="FILE.parquet", help="Write each forecast and its outcome.")
 @report_option
-@click.option("--preset", multiple=True, metavar="NAME", help="Give several to compare them.")
+@options.presets
 @options.project
 @options.as_json
 def backtest(
-    symbols: tuple[str, ...], preset: tuple[str, ...], as_json: bool, **parameters: Any
+    symbols: tuple[str, ...], preset: str | None, as_json: bool, **parameters: Any
 ) -> None:
     """Forecast each past day from the stored bars before it, and weigh the evidence of skill.
 
@@ -35,10 +35,9 @@ def backtest(
     from nextclose.pipeline.backtesting import Period
     from nextclose.tasks.runtime import call_flow
 
-    names = " ".join(preset)
     Period(parameters["start"], parameters["end"], parameters["refit_every"])  # checks them
-    prepare(symbols, [*split_symbols(names)] or [None], parameters["store"], parameters["config"])
-    result = call_flow(flow, join_symbols(symbols), names, **parameters)
+    prepare(symbols, preset, parameters["store"], parameters["config"])
+    result = call_flow(flow, join_symbols(symbols), preset, **parameters)
     overall, by_symbol = result.evidence.records()
     if as_json:
         print_json([*({"symbol": None, **row} for row in overall), *by_symbol])

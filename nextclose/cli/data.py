@@ -41,6 +41,7 @@ def ingest(symbols: tuple[str, ...], files: tuple[str, ...], as_json: bool, **re
     from nextclose.tasks.runtime import call_flow
 
     parameters = {"symbols": join_symbols(symbols), "files": list(files), **rest}
+    parameters["events"] = list(rest["events"])
     root = make_request(**parameters).config.store  # so that a typo fails before Prefect starts
     try:
         result = call_flow(flow, **parameters)

@@ -5,14 +5,15 @@ from datetime import UTC, date
 from typing import Any
 
 import click
+from toolz import groupby
 
 from nextclose.cli import options
 from nextclose.cli.output import print_json, print_table, say
-from nextclose.cli.project import open_project
-from nextclose.evaluation.verdicts import SPAN, THIN, current_verdict
-from nextclose.reports.columns import FORECASTS
+from nextclose.cli.project import open_presets
+from nextclose.evaluation.verdicts import SPAN, THIN, read_bounds
+from nextclose.reports.columns import FORECASTS_IN_TERMINAL, shown_forecasts
 from nextclose.tabular import DisplayTable, Row
-from nextclose.text import some
+from nextclose.text import listed, some
 
 
 def show_forecasts(records: Sequence[Row], as_json: bool) -> None:
@@ -20,8 +21,13 @@ def show_forecasts(records: Sequence[Row], as_json: bool) -> None:
     if as_json:
         print_json(records)
         return
-    rows = [{**row, "verdict": current_verdict(row)} for row in records]
-    print_table(DisplayTable(FORECASTS, rows))
+    by_preset = groupby("preset", records)
+    for number, (preset, rows) in enumerate(by_preset.items()):
+        if len(by_preset) > 1:
+            click.secho(("\n" if number else "") + f"Preset {preset}", bold=True)
+        print_table(DisplayTable(FORECASTS_IN_TERMINAL, shown_forecasts(rows)))
+    for words in read_bounds(records):
+        say(words)
     if any(row.get("thin") is not None for row in records):
         say(SPAN)
     if any(row.get("thin") for row in records):
@@ -31,7 +37,7 @@ def show_forecasts(records: Sequence[Row], as_json: bool) -> None:
 @click.command()
 @options.symbols
 @options.span
-@options.preset
+@options.presets
 @options.project
 @options.as_json
 def forecasts(
@@ -47,15 +53,18 @@ def forecasts(
         read_symbols,
     )
 
-    opened, chosen = open_project(**project, check=False)
+    opened, chosen = open_presets(**project, check=False)
     stored, latest = read_symbols(opened), not (start or end)
     named = [info.symbol for info in find_symbols(stored, symbols)]
     wanted = named or (active_symbols(stored) if latest else None)
     found = _records(read_forecasts(opened, symbols=wanted, start=start, end=end, latest=latest))
     presets = sorted({row["preset"] for row in found})
-    shown = [row for row in found if row["preset"] == chosen]
+    shown = [row for name in chosen for row in found if row["preset"] == name]
     show_forecasts(shown, as_json)
-    if outdated := from_other_models(opened, shown):
+    by_preset = groupby("preset", shown).values()
+    if outdated := [
+        *dict.fromkeys(s for rows in by_preset for s in from_other_models(opened, rows))
+    ]:
         say(
             f"The forecasts of {some(outdated)} come from a model of other settings or symbols "
             "than the newest. `nextclose run` renews those that have not frozen."
@@ -64,8 +73,8 @@ def forecasts(
         stored[row["symbol"]] for row in found if row["symbol"] in stored
     ):
         say(warning)
-    if others := [name for name in presets if name != chosen]:
-        say(f"This is preset {chosen}. Use --preset for: {', '.join(others)}.")
+    if others := [name for name in presets if name not in chosen]:
+        say(f"This is preset {listed(chosen)}. Use --preset for: {', '.join(others)}.")
     elif not found:
         say("The store has no such forecasts. Make some with `nextclose run`.")
 

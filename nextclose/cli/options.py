@@ -41,6 +41,13 @@ project = together(
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 preset = click.option("--preset", metavar="NAME", help="The model's preset.  [default: default]")
+presets = click.option(
+    "--preset",
+    multiple=True,
+    metavar="NAME",
+    callback=lambda context, option, names: " ".join(names) or None,
+    help="The model's preset. May be repeated.  [default: those of the settings]",
+)
 symbols = click.argument("symbols", nargs=-1, metavar="[SYMBOL]...")
 as_of = click.option("--as-of", type=IsoDate(), help="Hide every bar after this date.")
 span = together(
@@ -55,6 +62,9 @@ dates = choice(
 sources = together(
     click.option(
         "--files", multiple=True, metavar="PATH", help="A price file or a folder of them."
+    ),
+    click.option(
+        "--events", multiple=True, metavar="PATH", help="A file of earnings dates and dividends."
     ),
     click.option("--symbol", metavar="NAME", help="The symbol of a file that does not name one."),
     click.option("--calendar", metavar="CODE", help="The trading calendar, such as XNYS or 24/7."),

@@ -30,7 +30,7 @@ _MODEL_COLUMNS = (
 @options.symbols
 @options.sources
 @options.as_of
-@options.preset
+@options.presets
 @options.project
 @options.as_json
 def run(symbols: tuple[str, ...], files: tuple[str, ...], as_json: bool, **rest: Any) -> None:
@@ -41,19 +41,20 @@ def run(symbols: tuple[str, ...], files: tuple[str, ...], as_json: bool, **rest:
     nextclose run --files prices.parquet
     """
     from nextclose.flows.run import run as flow
-    from nextclose.model.settings import configured_settings
+    from nextclose.model.settings import configured_presets
     from nextclose.pipeline.ingest.request import make_request
     from nextclose.tasks.runtime import call_flow
 
     named, preset, as_of = join_symbols(symbols), rest.pop("preset"), rest.pop("as_of")
+    rest["events"] = list(rest["events"])
     # Checked here too, so that a typo fails before Prefect starts.
-    configured_settings(make_request(named, files, **rest).config, preset)
+    configured_presets(make_request(named, files, **rest).config, preset)
     finish(call_flow(flow, named, preset, as_of, list(files), **rest), as_json)
 
 
 @click.command()
 @options.as_of
-@options.preset
+@options.presets
 @options.project
 @options.as_json
 def train(as_json: bool, **parameters: Any) -> None:
@@ -61,12 +62,12 @@ def train(as_json: bool, **parameters: Any) -> None:
     from nextclose.flows.train import train as flow
     from nextclose.tasks.runtime import call_flow
 
-    prepare((), [parameters["preset"]], parameters["store"], parameters["config"])
+    prepare((), parameters["preset"], parameters["store"], parameters["config"])
     trained = call_flow(flow, **parameters)
     print_records([model.summary() for model in trained.models], _MODEL_COLUMNS, as_json)
     if not as_json:
         say(SPAN)
-    exit_if_partial(trained.skipped)
+    exit_if_partial(trained.skipped or trained.failed)
 
 
 @click.command()
@@ -74,7 +75,7 @@ def train(as_json: bool, **parameters: Any) -> None:
 @options.as_of
 @options.span
 @click.option("--model", metavar="ID", help="Try this stored model, and store nothing.")
-@options.preset
+@options.presets
 @options.project
 @options.as_json
 def predict(symbols: tuple[str, ...], as_json: bool, **parameters: Any) -> None:
@@ -87,21 +88,20 @@ def predict(symbols: tuple[str, ...], as_json: bool, **parameters: Any) -> None:
     from nextclose.tasks.runtime import call_flow
 
     new = () if parameters["model"] else symbols
-    prepare(new, [parameters["preset"]], parameters["store"], parameters["config"])
+    prepare(new, parameters["preset"], parameters["store"], parameters["config"])
     finish(call_flow(flow, join_symbols(symbols), **parameters), as_json)
 
 
 def prepare(
-    symbols: tuple[str, ...], presets: list[str | None], store: str | None, config: str | None
+    symbols: tuple[str, ...], presets: str | None, store: str | None, config: str | None
 ) -> None:
     """Check the settings and the store before Prefect starts."""
     from nextclose.config import load_config
-    from nextclose.model.settings import configured_settings
+    from nextclose.model.settings import configured_presets
     from nextclose.storage.store import Store
 
     project = load_config(config, store)
-    for preset in presets:
-        configured_settings(project, preset)
+    configured_presets(project, presets)
     if not symbols:
         Store.open(project.store)
 

@@ -11,7 +11,7 @@ from nextclose.errors import InputError
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), help="The UI's port.  [default: 4200]")
 @click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
-@options.preset
+@options.presets
 @options.project
 def serve(
     port: int | None, host: str | None, preset: str | None, store: str | None, config: str | None

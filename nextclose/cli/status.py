@@ -29,6 +29,7 @@ _COLUMNS = (
     Column("Rejected", "rejected", ","),
     Column("Model age", "model_age_days", lambda record: f"{record['model_age_days']} d"),
     Column("Verdict", "verdict"),
+    Column("Bounds", "bounds_verdict"),
     Column("Live", "live_count", ","),
     Column("Error/naive", "live_error_ratio", ".3f"),
     Column("In 80%", "live_coverage_80", ".0%"),
@@ -100,6 +101,7 @@ def _model(evidence: Row, live: Row, today: date) -> dict[str, Any]:
         "model_as_of": as_of,
         "model_age_days": as_of and (today - as_of).days,
         "verdict": current_verdict(evidence),
+        "bounds_verdict": evidence.get("bounds_verdict"),
         "backtest_r2": r2,
-        "drift": drift(live, r2),
+        "drift": drift(live, r2, evidence.get("horizon") or 1),
     }

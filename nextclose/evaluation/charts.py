@@ -10,7 +10,6 @@ from nextclose.analysis.residuals import Residuals, residual_charts
 from nextclose.arrays import Array, Days
 from nextclose.charts.chart import MOST_LABELS, Axis, Chart, Mark, named_axis, thinned
 from nextclose.charts.colours import BLUE, GREEN, INK, ORANGE, SKY, colour_of
-from nextclose.evaluation.metrics import LEVELS
 from nextclose.evaluation.track import (
     COVERAGE_DAYS,
     FEWEST_DAYS,
@@ -19,6 +18,8 @@ from nextclose.evaluation.track import (
     running_gain,
 )
 from nextclose.linear.diagnostics import SeriesRows
+from nextclose.model.levels import TRACKED
+from nextclose.text import days_ahead
 
 PRICE_DAYS = 90
 _LINE_POINTS = 400
@@ -43,8 +44,8 @@ def price_chart(
     if len(rows):
         marks.append(Mark("cloud", targets, closes[at] * np.exp(track.forecast[rows]), "Forecast"))
     note = (
-        "Each forecast was made the day before, and stays near the last close: following the "
-        "price is not skill."
+        "Each forecast was made from earlier days, and stays near the last close that it saw: "
+        "following the price is not skill."
     )
     currency = coming and coming["currency"]
     if coming:
@@ -68,7 +69,7 @@ def record_charts(dailies: Dailies) -> list[Chart]:
         gain = 100 * running_gain(daily["model"], daily["no_change"])[shown]
         gains.append(Mark("line", days, gain, preset if several else "", colour_of(number)))
         bounded = "bounded" in daily and len(shown) >= FEWEST_DAYS and daily["bounded"].sum() > 0
-        for level in LEVELS if bounded else ():
+        for level in TRACKED if bounded else ():
             share = 100 * running_coverage(daily[f"inside_{level}"], daily["bounded"])[shown]
             name = f"{preset}, {level}%" if several else f"{level}% bounds"
             colour = colour_of(number) if several or level == 80 else GREEN
@@ -87,7 +88,7 @@ def record_charts(dailies: Dailies) -> list[Chart]:
             f"How many closes of the last {COVERAGE_DAYS} days fell inside the bounds. Honest "
             "bounds keep near their dotted lines.",
             Axis("Date"),
-            Axis("Inside the bounds (%)", guides=LEVELS, covers=(65, 100)),
+            Axis("Inside the bounds (%)", guides=TRACKED, covers=(65, 100)),
             coverages,
         ),
     ]
@@ -141,7 +142,7 @@ def outlook_chart(forecasts: pd.DataFrame) -> Chart:
         if forecasts[f"lower_{n}"].notna().any()
     ]
     return Chart(
-        "Forecasts for the next trading day",
+        f"Forecasts for {days_ahead(forecasts.get('horizon', [1]))}",
         "The dot is the forecast, and the lines are its bounds.",
         Axis("Change from the last close (%)", guides=(0,)),
         named_axis(forecasts["symbol"]),

@@ -12,12 +12,15 @@ from nextclose.evaluation.metrics import error_figures, error_terms, inside_boun
 from nextclose.evaluation.significance import benjamini_hochberg, t_of_means, upper_tail
 from nextclose.evaluation.verdicts import MIN_DAYS
 from nextclose.model.forecasts import Forecasts
+from nextclose.model.levels import TRACKED
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FALSE_DISCOVERIES = 0.05
 _ROUNDING = 1e-7  # of an R²: a model without features differs from its constant by no more
+
+_SHARED_MISSES = 0.4  # what each day of overlap adds to the variance of the count of misses
 
 _KEY = ["preset", "calendar", "symbol"]
 _TESTS = ("dm", "cw", "cw_constant")
@@ -96,7 +99,11 @@ def sum_errors(forecasts: Forecasts, only: Collection[str] | None = None) -> Err
     sums = {name: np.zeros(len(forecasts.symbols)) for name in terms}
     for name, values in terms.items():
         sums[name][held] = np.add.reduceat(values, edges[held], dtype=float)
-    sums |= {f"{test}_statistic": t_of_means(terms[test], edges) for test in _TESTS}
+    sums |= {
+        f"{test}_statistic": t_of_means(terms[test], edges, forecasts.horizon) for test in _TESTS
+    }
+    if "bounded" in terms:
+        sums["bounds_statistic"] = _coverage_statistic(terms, edges, forecasts.horizon)
     named = zip(_KEY, (forecasts.preset, forecasts.calendar, forecasts.symbols), strict=True)
     key = {name: np.broadcast_to(np.array(v, object), len(edges) - 1) for name, v in named}
     days = columns["target_date"][scored]
@@ -110,15 +117,18 @@ def judge_symbols(errors: Sequence[ErrorSums]) -> pd.DataFrame:
     """Each symbol's figures and verdict, with its tests corrected across its calendar's symbols."""
     sums = _joined(errors)
     symbols = {name: sums[name] for name in _KEY} | _figures(sums)
-    symbols |= {name: sums[name] for name in (*_SPAN, "thin")}
+    symbols |= {name: sums[name] for name in (*_SPAN, "thin", "horizon")}
+    statistic = np.where(sums.get("bounded", 0) > 0, sums.get("bounds_statistic", np.nan), np.nan)
+    symbols["bounds_p"] = np.minimum(2 * len(TRACKED) * upper_tail(np.abs(statistic)), 1)
     families = pd.factorize(sums["preset"] + " " + sums["calendar"])[0]
-    for test in _TESTS:
+    for test in (*_TESTS, "bounds"):
         is_tested = (symbols["forecasts"] >= MIN_DAYS) & ~(sums["thin"] & (test == "cw_constant"))
         corrected = symbols[f"{test}_q"] = np.where(is_tested, symbols[f"{test}_p"], np.nan)
         for family in range(families.max() + 1):
             corrected[families == family] = benjamini_hochberg(corrected[families == family])
     verdict = _verdict(symbols["forecasts"], symbols, symbols["cw_constant_q"], symbols["dm_q"])
-    return pd.DataFrame({**symbols, "verdict": verdict})
+    held = _bounds_verdict(symbols, statistic) if "bounded" in sums else None
+    return pd.DataFrame({**symbols, "bounds_verdict": held, "verdict": verdict})
 
 
 def evaluate(errors: Sequence[ErrorSums], only: Collection[str] | None = None) -> Evidence:
@@ -134,17 +144,21 @@ def evaluate(errors: Sequence[ErrorSums], only: Collection[str] | None = None) -
         sums, symbols = sums[kept], symbols[kept].reset_index(drop=True)
 
     totals = sums.drop(columns=[*_KEY[1:], *_SPAN]).groupby("preset", sort=False).sum(min_count=1)
-    days = daily.groupby("preset").size()
+    days, horizons = daily.groupby("preset").size(), sums.groupby("preset")["horizon"].first()
     for test in _TESTS:
         # Symbols move together, so the overall test takes each day's mean as one observation.
-        means, edges = (daily[test] / daily["forecasts"]).to_numpy(), np.append(0, days.cumsum())
-        totals[f"{test}_statistic"] = pd.Series(t_of_means(means, edges), days.index)
+        totals[f"{test}_statistic"] = np.nan
+        for preset, own in daily.groupby("preset"):
+            means, edges = (own[test] / own["forecasts"]).to_numpy(), np.array([0, len(own)])
+            totals.loc[preset, f"{test}_statistic"] = t_of_means(means, edges, horizons[preset])[0]
     overall = pd.DataFrame(_figures({str(n): totals[n].to_numpy() for n in totals}), totals.index)
     by_preset = symbols[symbols["forecasts"] > 0].groupby("preset")
     overall.insert(0, "symbols", by_preset.size().reindex(overall.index, fill_value=0))
     overall.insert(3, "r2_median", by_preset["r2"].median())
     overall["beats_naive"] = (symbols["verdict"] == "beats_naive").groupby(symbols["preset"]).sum()
-    overall = overall.join(by_preset.agg(_SPAN)).assign(thin=totals["thin"].astype(int))
+    overall = overall.join(by_preset.agg(_SPAN)).assign(
+        thin=totals["thin"].astype(int), horizon=horizons
+    )
     better = overall["cw_constant_p"].where(overall["thin"] < overall["symbols"])
     days = days.reindex(overall.index, fill_value=0)
     overall["verdict"] = _verdict(days, overall, better, overall["dm_p"])
@@ -169,6 +183,7 @@ def _facts(forecasts: Forecasts, days: Days, edges: Index, thin_days: Array) -> 
     days = np.append(days, np.datetime64("NaT", "D"))
     newest = np.where(forecasts.counts > 0, forecasts.counts.cumsum() - 1, -1)
     return {
+        "horizon": np.full(len(scored), forecasts.horizon),
         "first_target": days[np.where(scored > 0, edges[:-1], -1)],
         "last_target": days[np.where(scored > 0, edges[1:] - 1, -1)],
         "thin": np.append(forecasts.columns["thin"], False)[newest] | (thin_days > scored / 2),
@@ -200,6 +215,19 @@ def _terms(rows: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
             errors = np.log(outcome / [rows[f"forecast_{size}"], rows[f"usual_{size}"]]) ** 2
             terms[size], terms[f"{size}_usual"] = np.where(np.isnan(errors).any(axis=0), 0, errors)
     return terms
+
+
+def _coverage_statistic(terms: Mapping[str, np.ndarray], edges: Index, horizon: int) -> Array:
+    """By how many standard errors a symbol's bounds held too often, at the level that is most off.
+
+    A run with few misses shows little variance, so that of calibrated bounds is the least.
+    """
+    scores = []
+    for level in TRACKED:
+        share = level / 100
+        least = share * (1 - share) * (1 + (horizon - 1) * _SHARED_MISSES)
+        scores.append(t_of_means(terms[f"inside_{level}"] - share, edges, horizon, least))
+    return np.where(np.abs(scores[0]) > np.abs(scores[1]), *scores)
 
 
 def _by_day(days: Days, terms: Mapping[str, np.ndarray], rows: Index | slice) -> dict[str, Any]:
@@ -239,3 +267,15 @@ def _verdict(days: Any, figures: Any, better: Any, differs: Any) -> np.ndarray:
         "worse_than_naive": (r2 < 0) & (differs <= FALSE_DISCOVERIES),
     }
     return np.select(list(rules.values()), list(rules), "no_evidence")
+
+
+def _bounds_verdict(figures: Mapping[str, Any], statistic: Array) -> np.ndarray:
+    """From a preset's figures by symbol. It is None for a preset without bounds."""
+    is_off = figures["bounds_q"] <= FALSE_DISCOVERIES
+    rules = {
+        None: (figures["forecasts"] > 0) & np.isnan(figures["coverage_80"]),
+        "too_little_data": figures["forecasts"] < MIN_DAYS,
+        "too_narrow": is_off & (statistic < 0),
+        "too_wide": is_off,
+    }
+    return np.select(list(rules.values()), [np.array(name, object) for name in rules], "calibrated")

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from nextclose.arrays import Array
-
-LEVELS = (80, 95)
+from nextclose.model.levels import LEVELS
 
 
 def inside_bounds(rows: Mapping[str, Any], outcome: Array) -> dict[str, Array]:
-    """`inside_80` and `inside_95` as 1 or 0, and NaN without bounds or an outcome."""
+    """`inside_80` and so on as 1 or 0, and NaN without bounds or an outcome."""
     inside = {}
-    for level in LEVELS if "lower_80" in rows else ():
+    for level in (level for level in LEVELS if f"lower_{level}" in rows):
         lower, upper = rows[f"lower_{level}"], rows[f"upper_{level}"]
         is_inside = (lower <= outcome) & (outcome <= upper)
         inside[f"inside_{level}"] = np.where(np.isnan(lower + outcome), np.nan, is_inside)
@@ -28,7 +27,8 @@ def error_terms(actual: Array, error: Array, inside: Mapping[str, Array]) -> dic
         "no_change": actual**2,
     }
     for name, is_inside in inside.items():
-        terms["bounded"], terms[name] = ~np.isnan(is_inside), is_inside > 0
+        terms[name] = is_inside > 0
+        terms.setdefault("bounded", ~np.isnan(is_inside))
     return terms
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 
 from nextclose.arrays import Array
 from nextclose.evaluation.metrics import error_terms, inside_bounds
-from nextclose.model.bounds import BOUNDS
+from nextclose.model.levels import TRACKED, bound_names
 
+BOUNDS = bound_names(TRACKED)
 COVERAGE_DAYS = 125
 FEWEST_DAYS = 20  # for a figure that runs over time
 NO_FORECASTS = dict.fromkeys(("origin_date", "target_date"), np.empty(0, "datetime64[D]"))
@@ -41,11 +42,14 @@ class Track:
 
 def as_walk(rows: pd.DataFrame) -> dict[str, np.ndarray]:
     """The columns of a walk-forward, from forecasts with their `actual_return`."""
-    close = rows["origin_close"].to_numpy(float)
+    close, dividend = (
+        rows["origin_close"].to_numpy(float),
+        np.asarray(rows.get("dividend", 0), float),
+    )
     return {
         **{name: rows[name].to_numpy("datetime64[D]") for name in ("origin_date", "target_date")},
         **{name: rows[name].to_numpy(float) for name in ("forecast_return", "actual_return")},
-        **{name: np.log(rows[name].to_numpy(float) / close) for name in BOUNDS},
+        **{name: np.log((rows[name].to_numpy(float) + dividend) / close) for name in BOUNDS},
     }
 
 

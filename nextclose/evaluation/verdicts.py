@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nextclose.text import counted
+from nextclose.text import counted, listed
 
 MIN_DAYS = 250  # for a verdict
 VERDICT_DAYS = 750  # about three years: long enough for a test, and recent enough to hold now
@@ -21,6 +21,12 @@ VERDICTS = {
     "worse_than_naive": "Worse than no change",
     "too_little_data": "Too little data",
     OUTDATED: "Outdated verdict",
+}
+BOUNDS_VERDICTS = {
+    "calibrated": "Have held",
+    "too_narrow": "Too narrow",
+    "too_wide": "Too wide",
+    "too_little_data": "Too little data",
 }
 _MEANINGS = {
     "beats_naive": "That is more than drift and luck would give.",
@@ -58,6 +64,27 @@ def read_evidence(figures: Mapping[str, Any]) -> str:
     if (first := figures["first_target"]) and first == first:
         made += f" from {first:%Y-%m-%d} to {figures['last_target']:%Y-%m-%d}"
     return f"{made}, each made from earlier days only, had {read_gain(r2)}. {meaning}"
+
+
+def read_bounds(forecasts: Sequence[Mapping[str, Any]]) -> list[str]:
+    """What to know about the bounds of some rows of forecasts/, in sentences."""
+    bounded = [row for row in forecasts if row["lower_80"] is not None]
+    undated = [
+        row
+        for row in bounded
+        if row["earnings"] is None and row["calendar"] not in ("24/5", "24/7")
+    ]
+    remarks = {
+        "The recent bounds of {} were too narrow.": [
+            r for r in bounded if r["bounds_verdict"] == "too_narrow"
+        ],
+        "The recent bounds of {} were too wide.": [
+            r for r in bounded if r["bounds_verdict"] == "too_wide"
+        ],
+        "Earnings dates are unknown for {}. If a report comes, the bounds are too narrow.": undated,
+    }
+    named = {words: [*dict.fromkeys(r["symbol"] for r in rows)] for words, rows in remarks.items()}
+    return [words.format(listed(symbols)) for words, symbols in named.items() if symbols]
 
 
 def read_verdicts(verdicts: Sequence[str]) -> str:

@@ -12,8 +12,8 @@ from nextclose.linear.exact import solve
 from nextclose.linear.moments import DailyMoments, Moments, Rows
 from nextclose.linear.recursive import predict_next
 from nextclose.linear.running import pooled_so_far, running, summed_so_far, symbol_so_far
-from nextclose.model.bounds import first_origin_needed, multipliers
 from nextclose.model.design import Design
+from nextclose.model.distribution import first_origin_needed, learn_shapes
 from nextclose.model.fitting import cost_of
 from nextclose.model.forecasts import Forecasts, expectations, issue
 from nextclose.model.regressions import CONSTANT, MOVE, PRICE, Regression
@@ -38,21 +38,22 @@ class Walk:
     actual_return: Array
     issued: Mask
 
-    def multipliers(self, origins: int) -> Array | None:
-        """The bounds' multipliers at the last so many origins: (4, symbols, origins)."""
+    def shapes(self, origins: int) -> Array | None:
+        """The distribution's shapes at the last so many origins: (5, symbols, origins)."""
         if MOVE not in self.expected:
             return None
         errors = (self.actual_return - self.expected[PRICE]) / self.expected[MOVE]
-        return multipliers(np.where(self.issued, errors, np.nan), self.seen, origins)
+        known, horizon = np.where(self.issued, errors, np.nan), self.design.grid.horizon
+        return learn_shapes(known, self.seen[-origins:], horizon)
 
-    def forecasts(self, preset: str, cells: Mask, multipliers: Array | None) -> Forecasts:
+    def forecasts(self, preset: str, cells: Mask, shapes: Array | None) -> Forecasts:
         """The marked origins' forecasts and outcomes, as log returns.
 
-        `cells` and `multipliers` may cover only the last origins.
+        `cells` and `shapes` may cover only the last origins.
         """
         first = len(self.seen) - cells.shape[1]
         expected = {name: values[:, first:] for name, values in self.expected.items()}
-        forecasts = issue(self.design.since(first), preset, cells, expected, multipliers)
+        forecasts = issue(self.design.since(first), preset, cells, expected, shapes)
         forecasts.columns["actual_return"] = self.actual_return[:, first:][cells]
         forecasts.columns["constant_return"] = expected[CONSTANT][cells]
         return forecasts
@@ -119,28 +120,27 @@ def walk(
 
 
 def recent_walk(
-    design: Design,
-    chosen: Sequence[Regression],
-    history: CoefficientHistory,
-    preset: str,
-    with_bounds: bool,
+    design: Design, chosen: Sequence[Regression], history: CoefficientHistory, preset: str
 ) -> tuple[Forecasts, Array | None]:
-    """The forecasts that a verdict rests on, and the newest multipliers: (4, symbols).
+    """The forecasts that the verdicts rest on, and the newest shapes: (5, symbols).
 
     They are each symbol's from the first of its last VERDICT_DAYS that have an outcome.
     """
     seen = design.grid.settled
-    first = start = int(_verdict_starts(design.ready & design.rows[PRICE].used, design.ready).min())
-    origins = len(seen) - start if with_bounds else 1
-    if MOVE in design.rows:
-        first = min(start, first_origin_needed(seen, len(seen) - origins))
+    start, first = recent_days(design)
     past = walk(design, chosen, history, seen, first)
     issued, actual = past.issued[:, start - first :], past.actual_return[:, start - first :]
     starts = _verdict_starts(issued & ~np.isnan(actual), issued)
     cells = issued & (np.arange(issued.shape[1]) >= starts[:, None])
-    multiples = past.multipliers(origins)
-    forecasts = past.forecasts(preset, cells, multiples if with_bounds else None)
-    return forecasts, None if multiples is None else multiples[:, :, -1].copy()
+    shapes = past.shapes(len(seen) - start)
+    return past.forecasts(preset, cells, shapes), None if shapes is None else shapes[..., -1].copy()
+
+
+def recent_days(design: Design) -> tuple[int, int]:
+    """The positions of the first origin that a verdict rests on, and of the first to be walked."""
+    start = int(_verdict_starts(design.ready & design.rows[PRICE].used, design.ready).min())
+    first = first_origin_needed(design.grid.settled, start, design.grid.horizon)
+    return start, first if MOVE in design.rows else start
 
 
 def _verdict_starts(scored: Mask, issued: Mask) -> Index:

@@ -24,7 +24,7 @@ def weekday(grid: Grid) -> Array:
 
 
 def after_holiday(grid: Grid) -> Array:
-    previous = grid.calendar.on_or_before(grid.days)
+    previous = grid.calendar.after(grid.targets, -1)
     return (np.busday_count(previous + 1, grid.targets) > 0).astype(float)
 
 
@@ -38,7 +38,7 @@ def short_day(grid: Grid) -> Array:
 
 
 def month_start(grid: Grid) -> Array:
-    previous = grid.calendar.on_or_before(grid.days)
+    previous = grid.calendar.after(grid.targets, -1)
     return np.asarray(_month_of(previous) != _month_of(grid.targets), float)
 
 

@@ -9,7 +9,7 @@ from nextclose.arrays import Array, Days
 from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import as_days
 from nextclose.features.evaluate import Context, Evaluator
-from nextclose.features.panel import Grid, union_of_days
+from nextclose.features.panel import union_of_days
 from nextclose.features.parser import Feature
 
 
@@ -55,4 +55,4 @@ def with_market_means(context: Context, whole: CrossSectionSums) -> Context:
         market: total / np.where(count > 0, count, np.nan)
         for market, (total, count) in whole.totals.items()
     }
-    return replace(context, grid=Grid(context.grid.calendar, whole.days), market_means=means)
+    return replace(context, grid=replace(context.grid, days=whole.days), market_means=means)

@@ -6,14 +6,16 @@ outcome is `Panel.at_target`, which no feature calls.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
 
 from nextclose.arrays import Array, Days
+from nextclose.bars.events import Timetable
 from nextclose.bars.table import Bars
+from nextclose.features.earnings import Reports
 from nextclose.features.panel import Grid, Panel
 from nextclose.features.parser import Feature, parse_feature
 from nextclose.features.point_in_time import NO_DAY, PointInTimeSeries
@@ -30,6 +32,7 @@ class Context:
     grid: Grid
     exogenous: Mapping[Feature, Exogenous] = field(default_factory=dict)
     market_means: Mapping[Feature, Array] = field(default_factory=dict)
+    events: Timetable = field(default_factory=Timetable)
 
 
 class Evaluator:
@@ -74,6 +77,12 @@ class Evaluator:
             self._rounded[feature] = values.astype(np.float32) if values.ndim == 2 else values
         return self._rounded[feature]
 
+    def supposing(self, values: Mapping[str, Array]) -> "Evaluator":
+        """A new evaluator for the same bars, in which the named features have these values."""
+        other = Evaluator(self.panel.bars, self._context)
+        other._values = {parse_feature(name): each for name, each in values.items()}
+        return other
+
     def expired(self, series: Feature) -> Days:
         """An outside series' last date at each origin where it has expired, and elsewhere NaT."""
         return self._joined(series, "expired", NO_DAY)
@@ -83,20 +92,50 @@ class Evaluator:
         if isinstance(kind.compute, str):
             if kind.reads == "formula":
                 return self[feature.parts[0]]
+            if kind.reads == "span":
+                return self._over_span(feature.parts[0])
             means = self._context.market_means.get(feature)
             return self._joined(feature, "at_origins", np.nan) if means is None else means
         if kind.reads in ("bars", "calendar"):
             return kind.compute(self.panel if kind.reads == "bars" else grid)
+        if kind.reads in ("earnings", "dividends"):
+            return self._of_events(feature, kind.compute)
         if kind.reads == "dated":
             return kind.compute(grid, self[feature.parts[0]], feature.arguments[1])
         if kind.reads == "values":
-            given = (self[a] if isinstance(a, Feature) else a for a in feature.arguments)
-            return kind.compute(*given)
+            return kind.compute(*self._arguments(feature))
         window, is_shared = self._window(feature.parts[0])
         result = kind.compute(window, feature.arguments[1])
         if is_shared:
             return np.asarray(np.append(np.nan, result)[grid.trading.cumsum()])
         return self._packing.unpack(result)
+
+    def _arguments(self, feature: Feature) -> list[object]:
+        return [self[a] if isinstance(a, Feature) else a for a in feature.arguments]
+
+    def _of_events(self, feature: Feature, compute: Callable[..., Array]) -> Array:
+        """In a universe without such events, the feature is 0 for all symbols and costs nothing."""
+        dated = getattr(self._context.events, feature.kind.reads)
+        if not len(dated):
+            return np.zeros(len(self.panel.grid.days))
+        if feature.kind.reads == "dividends":
+            return compute(self.panel, dated)
+        return compute(
+            Reports(self.panel, dated, self[feature.parts[-1]]), *self._arguments(feature)
+        )
+
+    def _over_span(self, feature: Feature) -> Array:
+        """The mean of a calendar feature over the days from each origin's next to its target."""
+        grid = self.panel.grid
+        if grid.horizon == 1:
+            return self[feature]
+        days = grid.calendar.trading_days(
+            grid.calendar.after(grid.days[:1], 0)[0], grid.targets[-1]
+        )
+        daily = Evaluator(self.panel.bars.newest(0), Context(Grid(grid.calendar, days)))[feature]
+        return np.asarray(
+            Rolling(daily[None]).recent(grid.horizon)[0, grid.ordinals + grid.horizon - 1]
+        )
 
     def _window(self, feature: Feature) -> tuple[Rolling, bool]:
         """Windows over a feature, and whether it is shared by all symbols.

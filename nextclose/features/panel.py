@@ -1,7 +1,8 @@
 """Bars laid out on a calendar's days, as (symbols, days) arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -10,13 +11,19 @@ from nextclose.bars.returns import log_returns
 from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import Calendar
 
+Span = Literal["last", "sum", "mean"]
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The origins that a universe shares: trading days, and any other day that has a bar."""
+    """The origins that a universe shares: trading days, and any other day that has a bar.
+
+    An origin's span is the `horizon` trading days after it, and the last of them is its target.
+    """
 
     calendar: Calendar
     days: Days
+    horizon: int = 1
 
     @classmethod
     def covering(cls, calendar: Calendar, days: Days) -> "Grid":
@@ -26,15 +33,15 @@ class Grid:
     def including(self, days: Days) -> "Grid":
         """With these days too. Most often it has them all, and is given as it is."""
         every = union_of_days(self.days, days)
-        return self if len(every) == len(self.days) else Grid(self.calendar, every)
+        return self if len(every) == len(self.days) else replace(self, days=every)
 
     def since(self, first: int) -> "Grid":
         """Without the days before the one at this position."""
-        return Grid(self.calendar, self.days[first:]) if first else self
+        return replace(self, days=self.days[first:]) if first else self
 
     @cached_property
     def targets(self) -> Days:
-        return self.calendar.after(self.days)
+        return self.calendar.after(self.days, self.horizon)
 
     @cached_property
     def trading(self) -> Mask:
@@ -44,6 +51,25 @@ class Grid:
     def settled(self) -> Index:
         """At each origin, how many of the earliest origins have seen their target close."""
         return np.searchsorted(self.targets, self.days, "right")
+
+    @cached_property
+    def ordinals(self) -> Index:
+        """`ordinal_of` each origin."""
+        return self.ordinal_of(self.days)
+
+    def ordinal_of(self, days: Days) -> Index:
+        """The number of trading days after the first origin, up to each day. Negative before it."""
+        every = np.append(days, self.days[0])
+        trading = self.calendar.trading_days(every.min(), every.max())
+        counts = trading.searchsorted(every, "right")
+        return np.asarray(counts[:-1] - counts[-1])
+
+    def origins_within(self, first: Index, last: Index) -> tuple[Index, Index]:
+        """Each pair of a range of ordinals and an origin in it, as their two positions."""
+        starts = self.ordinals.searchsorted(first)
+        counts = self.ordinals.searchsorted(last, "right") - starts
+        ranges = np.repeat(np.arange(len(counts)), counts)
+        return ranges, np.arange(len(ranges)) + (starts - counts.cumsum() + counts)[ranges]
 
     def locate(self, days: Days) -> Index:
         """The position of each day, which must be on the grid."""
@@ -118,26 +144,34 @@ class Panel:
         return self.spread(returns)
 
     @cached_property
-    def _arrivals(self) -> tuple[Index, Mask, Mask]:
-        """Each origin's target position, whether that is the next bar, or another came first."""
-        grid, origins = self.grid, np.arange(len(self.grid.days))
-        at = np.searchsorted(grid.days, grid.targets).clip(max=origins[-1])
-        overtaken = np.zeros_like(self.present)
-        last_before = np.searchsorted(grid.days, grid.targets) - 1
-        for origin in np.flatnonzero(last_before > origins):
-            overtaken[:, origin] = self.present[:, origin + 1 : last_before[origin] + 1].any(axis=1)
-        believed = self.present & ~self.mark(self.bars.rebased)
-        arrived = self.present & believed.take(at, axis=1) & (grid.days[at] == grid.targets)
-        return at, arrived & ~overtaken, overtaken
-
-    @property
     def overtaken(self) -> Mask:
-        """Origins with a later bar, on a day that the calendar lacks, before their target."""
-        return self._arrivals[2]
+        """Origins with a bar before the next trading day, on a day that the calendar lacks."""
+        grid, overtaken = self.grid, np.zeros_like(self.present)
+        for origin in np.flatnonzero(~grid.trading[1:]):
+            last = grid.ordinals.searchsorted(grid.ordinals[origin], "right")
+            overtaken[:, origin] = self.present[:, origin + 1 : last].any(axis=1)
+        return overtaken
 
-    def at_target(self, values: Array) -> Array:
-        """Each origin's outcome: the value on its target day. This alone looks ahead."""
-        at, arrived, _ = self._arrivals
-        outcomes = values.take(at, axis=1)
+    @cached_property
+    def _arrivals(self) -> tuple[Index, Mask]:
+        """Each origin's target position, and whether the bars lead from the origin to it."""
+        grid = self.grid
+        at = np.searchsorted(grid.days, grid.targets).clip(max=len(grid.days) - 1)
+        arrived = self.present & self.present.take(at, axis=1) & (grid.days[at] == grid.targets)
+        if self.bars.rebased.any():
+            breaks = self.mark(self.bars.rebased).cumsum(axis=1)
+            arrived &= breaks.take(at, axis=1) == breaks
+        return at, arrived & ~self.overtaken
+
+    def at_target(self, values: Array, over: Span = "last") -> Array:
+        """Each origin's outcome: the span's last value, sum or mean. This alone looks ahead."""
+        at, arrived = self._arrivals
+        if over == "last" or self.grid.horizon == 1:
+            outcomes = values.take(at, axis=1)
+        else:
+            known = np.isfinite(values) & self.present
+            totals, counts = np.where(known, values, 0).cumsum(axis=1), known.cumsum(axis=1)
+            outcomes, counts = totals.take(at, axis=1) - totals, counts.take(at, axis=1) - counts
+            outcomes /= np.where(counts > 0, counts if over == "mean" else 1, np.nan)
         outcomes[~arrived] = np.nan
         return outcomes

@@ -41,7 +41,19 @@ class Feature:
         """The features that this one is computed from."""
         if self.kind.reads == "formula":
             return (parse_feature(str(self.kind.compute).format(*self.arguments)),)
-        return tuple(part for part in self.arguments if isinstance(part, Feature))
+        given = tuple(part for part in self.arguments if isinstance(part, Feature))
+        return (*given, parse_feature("activity")) if self.kind.reads == "earnings" else given
+
+    @cached_property
+    def reads_events(self) -> bool:
+        is_own = self.kind.reads in ("earnings", "dividends")
+        return is_own or any(part.reads_events for part in self.parts)
+
+    @cached_property
+    def is_of_calendar(self) -> bool:
+        """Whether the calendar alone gives it, and so gives it for any day to come."""
+        is_own = self.kind.reads in ("bars", "others", "earnings", "dividends")
+        return not is_own and all(part.is_of_calendar for part in self.parts)
 
     @cached_property
     def definition(self) -> str:
@@ -165,6 +177,12 @@ def _read_argument(tokens: deque[str], letter: str) -> Feature | float | str:
 def _check_parts(feature: Feature) -> None:
     if "f" in feature.kind.takes and not any(isinstance(a, Feature) for a in feature.arguments):
         raise InputError(f"{feature.kind_name} needs a feature, not only numbers.")
+    if feature.kind.reads == "span" and not feature.is_of_calendar:
+        raise InputError(
+            f"{feature.kind_name}() takes a feature of the calendar, such as short_day."
+        )
+    if feature.kind_name == "of" and feature.reads_events:
+        raise InputError("of() cannot read another security's events.")
     barred = {"market": ("market",), "of": ("market", "of", "outside")}.get(feature.kind_name, ())
     for kind_name in barred:
         if within(feature.parts, kind_name):

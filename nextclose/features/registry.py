@@ -9,10 +9,23 @@ import numpy as np
 
 from nextclose.arrays import Array, Mask
 from nextclose.features import calendar
+from nextclose.features.dividends import coming_dividends
+from nextclose.features.earnings import Reports
 from nextclose.features.panel import Grid, Panel
 from nextclose.features.rolling import Rolling
 
-Reads = Literal["bars", "calendar", "values", "window", "dated", "others", "formula"]
+Reads = Literal[
+    "bars",
+    "calendar",
+    "values",
+    "window",
+    "dated",
+    "earnings",
+    "dividends",
+    "span",
+    "others",
+    "formula",
+]
 
 
 @dataclass(frozen=True)
@@ -20,8 +33,9 @@ class Kind:
     """How to compute a feature.
 
     `reads` says what `compute` is given: the Panel, the Grid, its arguments' values, the Rolling
-    of its first argument, or the Grid and that argument's values. A formula is other features,
-    with {0}, {1} for its arguments.
+    of its first argument, the Grid and that argument's values, the Reports and its arguments'
+    values, or the Panel and the dividends. A formula is other features, with {0}, {1} for its
+    arguments.
     `takes` has a letter for each argument: f a feature, n a number of bars, c a number, s a name.
     `units` says whether a change in the units of price or volume changes the feature; by default
     it does if it changes an argument. A window of n bars reads back `memory` times n.
@@ -77,6 +91,12 @@ def _replaced(new: Array, marked: Mask, other: Array | float) -> Array:
     return new
 
 
+def _unless(flag: Array, values: Array) -> Array:
+    is_raised = np.greater(flag, 0)
+    is_idle = np.ndim(values) >= np.ndim(flag) and not is_raised.any()
+    return values if is_idle else np.where(is_raised, 0.0, values)
+
+
 def _equals(values: Array, number: float) -> Array:
     return np.where(np.isnan(values), np.nan, values == number)
 
@@ -127,6 +147,14 @@ KINDS: dict[str, Kind] = {
     **{event.__name__: Kind("calendar", event) for event in _EVENTS},
     **{name: _formula(f"equals(weekday, {i})") for i, name in enumerate(_WEEKDAYS, 1)},
     **{name: _formula(f"equals(month, {i})") for i, name in enumerate(_MONTHS, 1)},
+    "ahead": Kind("span", takes="f"),
+    # Events
+    "earnings": Kind("earnings", Reports.in_span),
+    "after_earnings": Kind("earnings", Reports.on_origin),
+    "before_earnings": Kind("earnings", Reports.after_target),
+    "earnings_known": Kind("earnings", Reports.are_known),
+    "earnings_lift": Kind("earnings", Reports.lift, "fc"),
+    "dividend": Kind("dividends", coming_dividends, units=True),
     # Windows
     "lag": Kind("window", Rolling.lag, "fn"),
     "change": Kind("window", Rolling.change, "fn"),
@@ -152,7 +180,7 @@ KINDS: dict[str, Kind] = {
     "clip": Kind("values", lambda values, limit: np.clip(values, -limit, limit), "ff"),
     "equals": Kind("values", _equals, "fc"),
     "below": Kind("values", _below, "ff"),
-    "unless": Kind("values", lambda flag, values: np.where(flag > 0, 0.0, values), "ff"),
+    "unless": Kind("values", _unless, "ff"),
     "or_else": Kind("values", _or_else, "ff"),
     "widest": Kind("values", _true_range, "fff"),
     # Indicators

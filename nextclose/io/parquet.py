@@ -37,7 +37,7 @@ def read_parquet(path: Path, rows: int | None = None) -> Iterator[Sheet]:
             first = 0
             for table in _parts(path, file, rows):
                 table.validate(full=True)
-                yield _sheet(path, table, first)
+                yield sheet_of(path, table, first)
                 first += len(table)
     except (InputError, PermissionError):
         raise
@@ -65,7 +65,8 @@ def _needs_whole_file(path: Path, file: pq.ParquetFile) -> bool:
     return any(is_text(cells) and matches(cells, _OPEN_SPELLING).any() for cells in columns)
 
 
-def _sheet(path: Path, table: pa.Table, first: int) -> Sheet:
+def sheet_of(path: Path, table: pa.Table, first: int = 0) -> Sheet:
+    """Arrow's columns as a sheet, whose rows are numbered from `first`."""
     names, owners = [], []
     for written in table.column_names:
         name, owner = found.groups() if (found := _LEVELS.fullmatch(written)) else (written, "")

@@ -153,7 +153,11 @@ def _bars(table: Table, layout: Layout, first: bool, name: str) -> Bars:
         values = _values(table, fields)
         for day, ratio in splits:
             values["split"] = np.where(days == day, ratio, values.get("split", np.nan))
-        owners = _symbols(table, layout.symbol) if layout.symbol else _only(table, owner or name)
+        owners = (
+            read_symbols_column(table, layout.symbol)
+            if layout.symbol
+            else _only(table, owner or name)
+        )
         parts.append(pa.table({"symbol": owners, "date": date, **values}))
     bars = Bars.from_arrow(pa.concat_tables(parts, promote_options="default"))
     if first:
@@ -220,7 +224,8 @@ def _is_symbol(text: str) -> bool:
     return 0 < len(text) <= limits.MAX_SYMBOL_LENGTH and text.isprintable()
 
 
-def _symbols(table: Table, name: str) -> pa.ChunkedArray:
+def read_symbols_column(table: Table, name: str) -> pa.ChunkedArray:
+    """The column's text, once every cell is seen to be a symbol."""
     symbols = table.strings(name)
     distinct = pc.unique(symbols)
     limits.check_limit(table.path, len(distinct), limits.MAX_SYMBOLS, "symbols")

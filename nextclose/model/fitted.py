@@ -1,5 +1,6 @@
 """A trained model: everything that prediction needs, and how it came about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -10,7 +11,7 @@ import pandas as pd
 from nextclose.arrays import Array, Days
 from nextclose.features.parser import parse_features
 from nextclose.model.fitting import Fit
-from nextclose.model.regressions import PRICE
+from nextclose.model.regressions import PRICE, Regression, inputs
 from nextclose.model.settings import Settings
 
 
@@ -19,8 +20,8 @@ class Model:
     """For the symbols of one calendar, from their bars up to `as_of`.
 
     A fit has one group if pooled, else one for each symbol, and `spans` has the first and last
-    target date that each group learnt from: (groups, 2). `multipliers` is (4, symbols), for the
-    bounds. `evidence` has a row for each symbol, with its `verdict`.
+    target date that each group learnt from: (groups, 2). `shapes` is (5, symbols), for the
+    distribution. `evidence` has a row for each symbol, with its `verdict`.
     """
 
     id: str
@@ -28,9 +29,10 @@ class Model:
     calendar: str
     as_of: date
     symbols: tuple[str, ...]
+    regressions: Sequence[Regression]
     fits: dict[str, Fit]
     spans: dict[str, Days]
-    multipliers: Array | None
+    shapes: Array | None
     evidence: pd.DataFrame
 
     @property
@@ -46,6 +48,15 @@ class Model:
     def is_pool(self) -> bool:
         """Whether several symbols share the price regression's fit."""
         return self.settings.pooled and len(self.symbols) > 1
+
+    @cached_property
+    def reading(self) -> Settings:
+        """Settings that name all that a forecast reads. An older version's sizes may read more."""
+        own = (each for regression in self.regressions for each in regression.features)
+        more = map(str, set(own) - set(inputs(self.settings)))
+        return self.settings.model_copy(
+            update={"size_features": (*self.settings.size_features, *more)}
+        )
 
     def group_of(self, symbol: str | None) -> int:
         """Which of the price fit's groups serves the symbol."""

@@ -1,6 +1,6 @@
 """A batch's forecasts for the next trading day, from a trained model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -12,8 +12,8 @@ from nextclose.bars.thin_trading import STOPPED_AFTER, has_stopped
 from nextclose.features.evaluate import Context, Evaluator
 from nextclose.model.design import Design, build_design, evaluator_for
 from nextclose.model.fitted import Model
-from nextclose.model.forecasts import Forecasts, expectations, issue
-from nextclose.model.regressions import PRICE, regressions
+from nextclose.model.forecasts import Forecasts, expectations, issue, quoted
+from nextclose.model.regressions import PRICE
 from nextclose.model.settings import Settings
 from nextclose.reasons import Reason, stale
 from nextclose.text import counted
@@ -28,10 +28,10 @@ class Prediction:
 
 
 def predict_batch(
-    model: Model, bars: Bars, context: Context, due: Mapping[str, date]
+    model: Model, bars: Bars, context: Context, due: Mapping[str, date], levels: Sequence[float]
 ) -> Prediction:
     """Forecast from the newest bar of each symbol in `due`, unless it is older than that day."""
-    chosen = regressions(model.settings)
+    chosen = model.regressions
     features = evaluator_for(bars, context, chosen)
     design = build_design(features, model.settings, chosen)
     first = design.grid.days.searchsorted(np.datetime64(min(due.values())))
@@ -52,11 +52,10 @@ def predict_batch(
         if symbol in due and not (is_usable and last_days[i] >= due[symbol]):
             skipped[symbol] = _obstacle(model, features, design, i, due[symbol])
         cells[i] &= symbol in due and symbol not in skipped
-    multipliers = None if model.multipliers is None else model.multipliers[:, positions, None]
-    forecasts = issue(newest, model.settings.name, cells, expected, multipliers)
-    origins = last_bars[forecasts.counts > 0]
-    forecasts.columns["origin_volume"] = bars.volume[origins]
-    return Prediction(forecasts.in_prices(bars.close[origins]), skipped)
+    shapes = None if model.shapes is None else model.shapes[:, positions, None]
+    forecasts = issue(newest, model.settings.name, cells, expected, shapes, levels)
+    forecasts.columns["origin_volume"] = bars.volume[last_bars[forecasts.counts > 0]]
+    return Prediction(quoted(forecasts, features, cells), skipped)
 
 
 def _coefficients(model: Model, name: str, positions: Index) -> Array:

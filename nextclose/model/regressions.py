@@ -3,13 +3,14 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from nextclose.bars import thin_trading
 from nextclose.features.parser import Feature, parse_feature, parse_features
 from nextclose.linear.scalers import ScalerName
 from nextclose.model.settings import Settings
 
-METHOD = 2  # raise it when weights, bounds or verdicts change, so that models are trained again
+METHOD = 3  # raise it when weights, bounds or verdicts change, so that models are trained again
 
 PRICE = "price"
 MOVE = "move"
@@ -21,36 +22,66 @@ RETURN, CLOSE = parse_features(["return", "close"])
 CHANGE, LOG_CHANGE = parse_features(["change(close, 1)", "change(log(close), 1)"])
 
 LIQUIDITY, VOLATILITY = parse_features(["liquidity", "volatility"])
+EARNINGS, EARNINGS_KNOWN, DIVIDEND = parse_features(["earnings", "earnings_known", "dividend"])
 
 # These were chosen on half of a set of large US shares: see docs/backtest.md.
+# {h} is the horizon. A busy day 13 or 52 weeks ago hints at a report, unless its date is known.
+_NEWS = tuple(f"unless(earnings_known, weeks_ago(recent(news, {{h}}), {n}))" for n in (13, 52))
+_COMMON = (
+    *("recent(shock, 22)", "at_least(surprise(volume, 1, 22), 0)", *_NEWS),
+    *("earnings", "before_earnings", "recent(after_earnings, 22)"),
+    *("market(shock)", "market(clip(ratio(high_over_close, volatility), 4))"),
+)
 _MOVE_FEATURES = (
-    *("surprise(move, 2, 22)", "surprise(move, 63, 22)", "log(volatility)"),
-    *("surprise(range, 1, 22)", "surprise(range, 5, 22)", "surprise(volume, 1, 22)"),
-    *("recent(shock, 22)", "weeks_ago(news, 13)", "weeks_ago(news, 52)"),
+    *(f"surprise(move, {bars}, 22)" for bars in (2, 10, 63, 250)),
+    *("log(volatility)", "abs(recent(shock, 5))", "abs(recent(shock, 22))", *_COMMON),
+    *(f"market(surprise(move, {bars}, 22))" for bars in (5, 63)),
+    *("at_most(market(shock), 0)", "recent(market(shock), 5)"),
     "market(clip(ratio(low_over_close, volatility), 4))",
-    *(f"market(surprise(move, {bars}, 22))" for bars in (1, 5, 63)),
-    *("market(shock)", "at_most(market(shock), 0)", "recent(market(shock), 5)"),
-    "market(clip(ratio(high_over_close, volatility), 4))",
-    "weeks_ago(market(surprise(volume, 1, 5)), 52)",
-    *("monday", "friday", "month_start", "before_holiday", "short_day"),
+)
+_YEAR_AGO = "weeks_ago(recent(market(surprise(volume, 1, 5)), {h}), 52)"
+_RANGE_FEATURES = (
+    *(*_MOVE_FEATURES, "abs(shock)", "news", _YEAR_AGO),
+    *(f"surprise(range, {bars}, 22)" for bars in (1, 5, 126)),
 )
 _VOLUME_FEATURES = (
-    *(f"surprise(volume, {bars}, 22)" for bars in (1, 3, 10, 126)),
-    *("recent(shock, 22)", "weeks_ago(news, 13)", "weeks_ago(news, 52)"),
-    "market(clip(ratio(high_over_close, volatility), 4))",
-    "market(shock)",
-    "weeks_ago(market(surprise(volume, 1, 5)), 52)",
-    *("monday", "friday", "saturday", "sunday", "january", "month_end", "year_end"),
-    *("before_holiday", "short_day", "lag(short_day, 2)", "expiry"),
+    *(f"surprise(volume, {bars}, 22)" for bars in (1, 3, 10, 63, 126)),
+    *("at_most(surprise(volume, 1, 22), -1)", "surprise(move, 3, 22)", *_COMMON),
+    *("abs(shock)", "market(surprise(range, 1, 22))", _YEAR_AGO),
+)
+_MOVE_DAYS = (
+    *("monday", "friday", "month_start", "january", "quarter_month", "year_end"),
+    *("before_holiday", "after_holiday", "short_day"),
+)
+_VOLUME_DAYS = (
+    *(*_MOVE_DAYS, "thursday", "saturday", "sunday", "month_end", "lag(short_day, 2)", "expiry"),
     *("times(expiry, quarter_month)", "lag(times(expiry, quarter_month), 2)"),
 )
 
-# For each output: the series that gives its usual level, what is forecast, and the features.
+
+class _Size(NamedTuple):
+    """What defines the regression of a size.
+
+    Its outcome is the logarithm of `daily`, and `series` gives its usual level. Over a span, the
+    days' values add up in this `power`. `days` are its features of the calendar. On a day that
+    reacts to a report, a large US share's outcome is `reaction` above its usual level.
+    """
+
+    series: str
+    daily: str
+    power: int
+    reaction: float
+    features: tuple[str, ...]
+    days: tuple[str, ...]
+
+
 # Bounds are for the close, so its own move counts beside the day's true range.
 _SIZES = {
-    "bounds": (MOVE, "plus(times(0.5, move), abs(return))", _MOVE_FEATURES),
-    "range": ("range", "range", _MOVE_FEATURES),
-    "volume": ("volume", "volume", _VOLUME_FEATURES),
+    "bounds": _Size(
+        MOVE, "plus(times(0.5, move), abs(return))", 2, 1.0, _MOVE_FEATURES, _MOVE_DAYS
+    ),
+    "range": _Size("range", "range", 1, 0.8, _RANGE_FEATURES, _MOVE_DAYS),
+    "volume": _Size("volume", "volume", 1, 0.9, _VOLUME_FEATURES, _VOLUME_DAYS),
 }
 _SIZE_PRIOR = 60.0
 _SIZE_SPREAD = 0.2
@@ -59,12 +90,16 @@ _SIZE_RIDGE = 1e-4  # for a universe of one, whose market features repeat its ow
 
 @dataclass(frozen=True)
 class Regression:
-    """Fits `outcome` on the target day, less `baseline` at the origin, to the features."""
+    """Fits `outcome` over the span, less `baseline` and `offset` at the origin, to the features.
+
+    The offset is what a report typically adds, so that it counts before any has been learnt from.
+    """
 
     name: str
     outcome: Feature
     features: tuple[Feature, ...]
     baseline: Feature | None = None
+    offset: Feature | None = None
     scaler: ScalerName = "standard"
     weighted: bool = False
     pooled: bool = True
@@ -97,7 +132,13 @@ class Regression:
     def inputs(self) -> tuple[Feature, ...]:
         """Every feature that its rows and their weights are made from."""
         if self.baseline:
-            return (*self.features, self.outcome, self.baseline, LIQUIDITY)
+            return (
+                *self.features,
+                self.outcome,
+                self.baseline,
+                LIQUIDITY,
+                *filter(None, [self.offset]),
+            )
         weights = (LIQUIDITY, VOLATILITY, RETURN) if self.weighted else ()
         return (*self.features, self.outcome, *weights)
 
@@ -118,7 +159,10 @@ def regressions(settings: Settings) -> list[Regression]:
         criterion=settings.criterion,
     )
     outputs = (name for name in _SIZES if name in settings.outputs)
-    return [price, *(_size(*_SIZES[name], settings.size_features) for name in outputs)]
+    return [
+        price,
+        *(_size(_SIZES[name], settings.size_features, settings.horizon) for name in outputs),
+    ]
 
 
 def price_outcome(settings: Settings) -> Feature:
@@ -170,17 +214,22 @@ def lookback(settings: Settings) -> int:
 
 
 @lru_cache
-def _size(series: str, outcome: str, names: tuple[str, ...], more: tuple[str, ...]) -> Regression:
+def _size(size: _Size, more: tuple[str, ...], horizon: int) -> Regression:
     """The regression of a size, with `more` features than its own."""
+    usual, power = f"recent(log({size.series}), 22)", size.power
+    surprise = f"times({power}, minus(log({size.daily}), lag({usual}, 2)))"
+    lift = f"times({1 / power}, earnings_lift({surprise}, {power * size.reaction}))"
+    names = [name.format(h=horizon) for name in size.features]
     # Each is 0 on an ordinary day, so 0 stands in where the bars cannot give it.
-    built_in = tuple(parse_feature(f"or_else({name}, 0)") for name in names)
-    added = parse_features(more)
+    filled = (f"or_else({name}, 0)" for name in (*names, *(f"ahead({day})" for day in size.days)))
+    built_in, added = tuple(map(parse_feature, (*filled, lift))), parse_features(more)
     return Regression(
-        series,
-        parse_feature(f"log({outcome})"),
+        size.series,
+        parse_feature(f"log({size.daily})"),
         (*built_in, *added),
-        baseline=parse_feature(f"recent(log({series}), 22)"),
+        baseline=parse_feature(usual),
+        offset=parse_feature(lift),
         ridge=_SIZE_RIDGE,
-        prior=_SIZE_PRIOR,
+        prior=_SIZE_PRIOR * horizon**0.5,
         usual_spread=(_SIZE_SPREAD,) * len(built_in) + (0.0,) * len(added),
     )

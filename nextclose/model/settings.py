@@ -1,6 +1,6 @@
 """A model's settings, and the presets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,11 +12,13 @@ from nextclose.features.outside import Series
 from nextclose.features.parser import Feature, parse_features, within
 from nextclose.linear.scalers import ScalerName
 from nextclose.linear.solvers import SOLVERS
+from nextclose.symbols import split_symbols
 from nextclose.validation import Checked
 
 Output = Literal["bounds", "range", "volume"]
 
 MAX_DAYS = 1_000_000  # for a setting that counts days or bars
+MAX_HORIZON = 63  # a quarter
 _LARGEST = 1e12
 
 _PLAIN = {"weights": "none", "ridge": 0.0, "prior": 0.0, "pooled": False}
@@ -31,6 +33,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "scaler": "mean",
         "min_bars": 16,
     },
+    # The signal is a day's, and the noise grows with the days, so the ridge does too.
+    "week": {"horizon": 5, "ridge": 1.0},
+    "month": {"horizon": 21, "ridge": 4.0},
 }
 
 
@@ -43,6 +48,7 @@ class Settings(Checked):
     Args:
         extends: The built-in preset that supplies whatever is not given.
         name: What the `preset` column of the results says.
+        horizon: The trading days from the origin to the target, from 1 to 63.
         target: Forecast the log "return", with dividends, or the "close".
         features: Features as docs/features.md writes them, such as "lag(return, 1..5)".
         scaler: "standard", "minmax", "mean" or "none".
@@ -72,6 +78,7 @@ class Settings(Checked):
     """
 
     name: str = Field(default="custom", pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")
+    horizon: int = Field(default=1, ge=1, le=MAX_HORIZON, strict=True)
     target: Literal["return", "close"] = "return"
     features: tuple[str, ...] = (
         "lag(capped(return), 1..2)",
@@ -160,8 +167,13 @@ def preset_settings(
     return settings.model_copy(update={"series": used})
 
 
-def configured_settings(config: Config, preset: str | None = None) -> Settings:
-    """The model's settings under this preset of the settings file, or else under its own."""
+def other_securities(presets: Iterable[Settings]) -> list[str]:
+    """The symbols that these presets' features read."""
+    return sorted({name for settings in presets for name in settings.named("of")})
+
+
+def configured_presets(config: Config, names: str | None = None) -> list[Settings]:
+    """The named presets, with spaces or commas between, or else those of the settings file."""
     series = {}
     for name, table in config.series.items():
         try:
@@ -174,9 +186,9 @@ def configured_settings(config: Config, preset: str | None = None) -> Settings:
         known = {name: preset_settings(name, config.presets, series) for name in config.presets}
     except InputError as error:
         raise InputError(f"{config.path}: {error}") from None
-    name = preset or config.preset
-    chosen = known.get(name) or preset_settings(name, config.presets)
-    for label, one in chosen.series.items():
+    wanted = split_symbols(names or "") or dict.fromkeys(config.preset)
+    chosen = [known.get(name) or preset_settings(name, config.presets) for name in wanted]
+    for label, one in (item for settings in chosen for item in settings.series.items()):
         if not one.file.is_file():
             raise InputError(f"{config.path}: series {label!r}: there is no file {one.file}.")
     return chosen

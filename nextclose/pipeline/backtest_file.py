@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nextclose.evaluation.evidence import ErrorSums, sum_errors
-from nextclose.model.forecasts import BACKTEST_VALUES, Forecasts
+from nextclose.model.forecasts import BACKTEST_COLUMNS, Forecasts
 from nextclose.outfile import replacing
 
 
@@ -22,7 +22,7 @@ def score_and_park(
     """
     file = folder / f"{uuid4().hex}.arrow" if folder else None
     if file:
-        table = forecasts.only(wanted).to_arrow(BACKTEST_VALUES)
+        table = forecasts.only(wanted).to_arrow(BACKTEST_COLUMNS)
         with pa.ipc.new_file(file, table.schema) as writer:
             writer.write(table)
     return sum_errors(forecasts, wanted), file

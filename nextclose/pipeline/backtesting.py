@@ -7,18 +7,20 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
+from toolz import groupby
 
 from nextclose.arrays import Array, Index, Mask
+from nextclose.bars.returns import quoted_returns
 from nextclose.errors import InputError
 from nextclose.evaluation.walk_forward import CoefficientHistory, Walk, rows_seen, walk
 from nextclose.features.evaluate import Context, Evaluator
 from nextclose.features.rolling import Rolling
 from nextclose.linear.moments import Rows
-from nextclose.model.bounds import first_origin_needed
 from nextclose.model.design import build_design, build_rows, evaluator_for
+from nextclose.model.distribution import first_origin_needed
 from nextclose.model.fitting import scale_and_fit
-from nextclose.model.forecasts import Forecasts
-from nextclose.model.regressions import PRICE, Regression, regressions, with_constant
+from nextclose.model.forecasts import Forecasts, quoted
+from nextclose.model.regressions import MOVE, PRICE, Regression, regressions, with_constant
 from nextclose.model.settings import MAX_DAYS, Settings
 from nextclose.model.sums import Sums, TrainingSums, add_sums, sum_rows
 from nextclose.pipeline.context import gather_context
@@ -79,7 +81,8 @@ class Backtest:
     def first(self) -> int:
         """The position of the first origin to walk. Bounds need the errors of earlier ones."""
         has_bounds = any("bounds" in preset.outputs for preset in self.presets)
-        return first_origin_needed(self.seen, self.start) if has_bounds else self.start
+        first = first_origin_needed(self.seen, self.start, self.context.grid.horizon)
+        return first if has_bounds else self.start
 
     @cached_property
     def chosen(self) -> list[Regression]:
@@ -116,9 +119,20 @@ def replay(
 ) -> list[Replay[Kept]]:
     """Forecast each day of the period from the days before it. The results may be futures.
 
-    All presets get the same symbols and days. `keep` is handed a batch's forecasts as soon as
-    they are made, so that a caller need not hold them all.
+    Presets of one horizon get the same symbols and days. `keep` is handed a batch's forecasts as
+    soon as they are made, so that a caller need not hold them all.
     """
+    alike = groupby(lambda preset: preset.horizon, presets).values()
+    return [part for some in alike for part in _replay(run, universe, some, period, keep)]
+
+
+def _replay(
+    run: Runner,
+    universe: Universe,
+    presets: Sequence[Settings],
+    period: Period,
+    keep: Callable[[Forecasts], Kept],
+) -> list[Replay[Kept]]:
     batches, context = universe.batches(presets), gather_context(run, universe, presets)
     groups = split(batches, run.slots)
     job = run.submit(prepare_backtest, context, presets, batches, period)
@@ -211,11 +225,18 @@ def _scored(features: Evaluator, cells: Mask, preset: Settings, past: Walk) -> F
     def marked(values: Array) -> Array:
         return values[:, -cells.shape[1] :][cells]
 
-    forecasts = past.forecasts(preset.name, cells, past.multipliers(cells.shape[1]))
-    columns, panel = forecasts.columns, features.panel
-    columns["usual_return"] = marked(Rolling(features["return"]).recent(len(panel.grid.days)))
+    forecasts = past.forecasts(preset.name, cells, past.shapes(cells.shape[1]))
+    forecasts, panel = quoted(forecasts, features, cells), features.panel
+    columns = forecasts.columns
+    usual = marked(Rolling(features["return"]).recent(len(panel.grid.days)))
+    columns["usual_return"] = usual * preset.horizon
+    change = marked(panel.at_target(panel.spread(quoted_returns(panel.bars)), "sum"))
+    columns["actual_close"] = columns["origin_close"] * np.exp(
+        change + 0 * columns["actual_return"]
+    )
     for size in ("range", "volume"):
-        columns[f"actual_{size}"] = marked(panel.at_target(features[size]))
-        if size in past.expected:
-            columns[f"usual_{size}"] = np.exp(marked(past.design.levels[size]))
-    return forecasts.in_prices(marked(panel.spread(panel.bars.close)))
+        columns[f"actual_{size}"] = marked(panel.at_target(features[size], "mean"))
+    for each in regressions(preset):
+        if each.baseline and each.name != MOVE:
+            columns[f"usual_{each.name}"] = np.exp(marked(features[each.baseline]))
+    return forecasts

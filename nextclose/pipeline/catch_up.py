@@ -37,11 +37,11 @@ def missed_days(store: Store, universe: Universe, preset: str, longest: int) -> 
     return [day for day in days if (day not in states or day in mended) and universe.at(day).infos]
 
 
-def keeping_stored(store: Store, universe: Universe, preset: str, day: Day) -> Day:
+def keeping_stored(store: Store, universe: Universe, horizon: int, day: Day) -> Day:
     """With the stored forecast of each symbol that has one, in place of the new one."""
-    target = universe.calendar.after(as_days(day.as_of)).item()
+    target = universe.calendar.after(as_days(day.as_of), horizon).item()
     symbols = [*day.forecasts["symbol"].to_pylist(), *day.skipped]
-    stored = read_forecasts(store, preset=preset, symbols=symbols, start=target, end=target)
+    stored = read_forecasts(store, preset=day.preset, symbols=symbols, start=target, end=target)
     new = day.forecasts.filter(pc.invert(pc.is_in(day.forecasts["symbol"], stored["symbol"])))
     held = set(stored["symbol"].to_pylist())
     skipped = {symbol: reason for symbol, reason in day.skipped.items() if symbol not in held}

@@ -21,9 +21,10 @@ STALE_INPUT = np.timedelta64(10, "D")  # another security's last bar counts for 
 
 
 def gather_context(run: Runner, universe: Universe, presets: Sequence[Settings]) -> Context:
-    """What the universe's batches share, for the features of these presets. It may be a future."""
-    grid = Grid(universe.calendar, universe.calendar.trading_days(universe.first, universe.last))
-    known = Context(grid, _exogenous_inputs(universe, presets))
+    """What the universe's batches share, for presets of one horizon. It may be a future."""
+    days = universe.calendar.trading_days(universe.first, universe.last)
+    grid = Grid(universe.calendar, days, presets[0].horizon)
+    known = Context(grid, _exogenous_inputs(universe, presets), events=universe.events)
     markets = within([feature for settings in presets for feature in inputs(settings)], "market")
     sums = run.map(sum_cross_section, split(universe.batches(presets), run.slots), known, markets)
     return run.submit(average_market, sums, known)

@@ -30,7 +30,7 @@ class EveningPlan(Plan):
             day = self._with_absent(day)
             if not self.is_overdue:
                 return day
-        return keeping_stored(self.store, universe, self.settings.name, day)
+        return keeping_stored(self.store, universe, self.settings.horizon, day)
 
 
 def plan_evening(

@@ -58,7 +58,7 @@ class Plan:
     ) -> Iterator[Day]:
         """Forecast from each origin in turn, by default with its stored model or a new one."""
         if not self.origins:
-            yield Day(self.as_of, skipped=self.scope.absent)
+            yield Day(self.settings.name, self.as_of, skipped=self.scope.absent)
         for universe in self.origins:
             model = model_for(universe) if model_for else self._model(run, universe)
             day = run.result(forecast_day(run, universe, model, self.scope.wanted))
@@ -98,7 +98,9 @@ def make_plan(
 ) -> Plan:
     """The plan for one as-of date, or for a period of target dates, which retrains weekly."""
     days = [
-        day for each in found.closed().universes for day in origins(each, period.start, period.end)
+        day
+        for each in found.closed().universes
+        for day in origins(each, settings.horizon, period.start, period.end)
     ]
     if found.universes and not days:
         raise InputError("No trading day in that range follows a day with bars. Check the dates.")
@@ -128,4 +130,4 @@ def try_model(
         return model
 
     plan = make_plan(project, store, model.settings, found, as_of, period)
-    return Predicted(model.settings.name, list(plan.forecast(run, checked)))
+    return Predicted(list(plan.forecast(run, checked)))

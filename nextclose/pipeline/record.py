@@ -1,10 +1,11 @@
 """A run's forecasts, and their way into the store's record."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
 import pyarrow as pa
+from toolz import groupby
 
 from nextclose.calendars.trading_days import get_calendar
 from nextclose.pipeline.prediction import Day
@@ -15,6 +16,7 @@ from nextclose.storage.runs import write_run, write_skipped
 from nextclose.storage.schemas import FORECAST_SCHEMA
 from nextclose.storage.scoring import update_scores
 from nextclose.storage.store import Store
+from nextclose.storage.tables import ordered
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,21 +24,23 @@ class Predicted:
     """What a run forecast. `differing` has the stored rows that stay although it says otherwise.
 
     `troubles` are failures that cost no forecast, such as a file that could not be read.
-    `unpublished` says why the results were not published, if that failed.
+    `unpublished` says why the results were not published, if that failed. `failed` has the
+    error of each preset that one stopped, while others went on.
     """
 
-    preset: str
     days: Sequence[Day]
     differing: pa.Table = field(default_factory=FORECAST_SCHEMA.empty_table)
     troubles: Sequence[str] = ()
     unpublished: str | None = None
+    failed: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def forecasts(self) -> pa.Table:
-        tables = [FORECAST_SCHEMA.empty_table(), *(day.forecasts for day in self.days)]
-        return pa.concat_tables(tables).sort_by(
-            [(c, "ascending") for c in ("symbol", "target_date")]
-        )
+        """Preset by preset, and then by symbol and target date."""
+        by_preset = groupby(lambda day: day.preset, self.days).values()
+        tables = (pa.concat_tables(day.forecasts for day in days) for days in by_preset)
+        in_order = (ordered(table, ("symbol", "target_date")) for table in tables)
+        return pa.concat_tables([FORECAST_SCHEMA.empty_table(), *in_order])
 
     @property
     def skipped(self) -> list[tuple[str, date, str]]:
@@ -45,39 +49,41 @@ class Predicted:
 
     @property
     def is_partial(self) -> bool:
-        return bool(self.troubles or self.unpublished) or any(day.is_partial for day in self.days)
+        return bool(self.troubles or self.unpublished or self.failed) or any(
+            day.is_partial for day in self.days
+        )
 
 
-def record(run: Runner, store: Store, preset: str, days: Iterable[Day]) -> Predicted:
+def record(run: Runner, store: Store, days: Iterable[Day]) -> Predicted:
     """Store and score each day as it comes."""
     done, differing = [], [FORECAST_SCHEMA.empty_table()]
     for day in days:
-        kept = run.submit(store_forecasts, store, preset, day)
-        run.result(run.submit(score, store, preset, day, kept))
+        kept = run.submit(store_forecasts, store, day)
+        run.result(run.submit(score, store, day, kept))
         done.append(day)
         differing.append(run.result(kept).differing)
     warnings = (get_calendar(d.calendar).holiday_warning(d.as_of) for d in done if d.calendar)
     for warning in filter(None, dict.fromkeys(warnings)):
         progress(warning)
-    return Predicted(preset, done, pa.concat_tables(differing))
+    return Predicted(done, pa.concat_tables(differing))
 
 
-def store_forecasts(store: Store, preset: str, day: Day) -> WrittenForecasts:
+def store_forecasts(store: Store, day: Day) -> WrittenForecasts:
     """Write a day's forecasts, and the reason for each symbol that has none."""
     kept = write_forecasts(store, day.forecasts)
     reasons = [(symbol, day.as_of, reason) for symbol, reason in day.skipped.items()]
     cleared = [(symbol, day.as_of) for symbol in day.forecasts["symbol"].to_pylist()]
-    write_skipped(store, preset, reasons, cleared)
+    write_skipped(store, day.preset, reasons, cleared)
     return kept
 
 
-def score(store: Store, preset: str, day: Day, kept: WrittenForecasts) -> None:
+def score(store: Store, day: Day, kept: WrittenForecasts) -> None:
     """Score the forecasts whose outcome is known, and last write the day's row in runs/."""
     update_scores(store)
     write_run(
         store,
         as_of=day.as_of,
-        preset=preset,
+        preset=day.preset,
         state=day.state,
         calendar=day.calendar,
         model_id=day.model_id,

@@ -12,7 +12,7 @@ from nextclose.bars.merge import merge_bars
 from nextclose.bars.table import Bars
 from nextclose.config import Config
 from nextclose.pipeline.ingest.files import read_files
-from nextclose.pipeline.ingest.request import IngestRequest, PriceFile
+from nextclose.pipeline.ingest.request import IngestRequest, InputFile
 from nextclose.progress import progress, tell_reasons
 from nextclose.storage.ingested_files import read_ingested_files
 from nextclose.storage.losses import Loss, read_losses, settle_losses
@@ -98,7 +98,7 @@ def _read_again(
 ) -> dict[str, list[Piece]]:
     """Park in `folder` the rows of every file that these symbols were once read from."""
     entries = {
-        PriceFile(Path(os.fsdecode(path)), given=False): entry.symbols
+        InputFile(Path(os.fsdecode(path)), given=False): entry.symbols
         for path, entry in read_ingested_files(store).items()
         if not wanted.isdisjoint(entry.symbols)
     }

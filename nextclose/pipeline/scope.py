@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date
 
 from nextclose import clock
 from nextclose.calendars.trading_days import Calendar, as_days, get_calendar
@@ -12,6 +12,7 @@ from nextclose.model.settings import Settings
 from nextclose.pipeline.sources import StoreSource
 from nextclose.pipeline.universe import Universe, by_calendar
 from nextclose.reasons import Reason, stale
+from nextclose.storage.events import stored_events
 from nextclose.storage.losses import Loss, read_losses
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import SymbolInfo, read_symbols
@@ -66,7 +67,9 @@ def scope(
     chosen = {*(listed or (s for s, info in stored.items() if not info.outside)), *asked}
     others = {name: _other(name, stored, losses) for each in presets for name in each.named("of")}
     members = [i for s, i in stored.items() if s in chosen and not (i.retired or s in losses)]
-    every = by_calendar(StoreSource(store), members, others, as_of)
+    every = by_calendar(
+        StoreSource(store), members, others, as_of, stored_events(store) if presets else None
+    )
     present = {info.symbol for universe in every for info in universe.infos}
     wanted = frozenset(asked or chosen)
     absent = {
@@ -90,16 +93,17 @@ def scope(
     return Scope(universes, wanted, absent, asked)
 
 
-def origins(universe: Universe, start: date | None, end: date | None) -> list[Universe]:
-    """The universe as it stood on the trading day before each target date, as far as bars go."""
+def origins(
+    universe: Universe, horizon: int, start: date | None, end: date | None
+) -> list[Universe]:
+    """The universe as it stood at the origin of each target date, as far as bars go."""
     if start is None and end is None:
         return [universe]
     calendar = universe.calendar
-    newest_target = calendar.after(as_days(universe.day)).item()
-    last = min(end or date.max, newest_target)
+    last = min(end or date.max, calendar.after(as_days(universe.day), horizon).item())
     first = max(start or end or date.min, min(info.first_date for info in universe.infos))
-    targets = calendar.trading_days(first, last).tolist() if first <= last else []
-    days = (universe.at(calendar.last_trading_day(day - timedelta(days=1))) for day in targets)
+    targets = calendar.trading_days(first, last) if first <= last else as_days()
+    days = map(universe.at, calendar.after(targets, -horizon).tolist())
     return [each for each in days if each.infos]
 
 

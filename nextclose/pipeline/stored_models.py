@@ -7,6 +7,7 @@ from datetime import timedelta
 from nextclose.bars.revisions import digests
 from nextclose.errors import InputError
 from nextclose.features.outside import read_series
+from nextclose.features.parser import within
 from nextclose.model.fitted import Model
 from nextclose.model.regressions import METHOD, cares_about_units, regressions
 from nextclose.model.settings import Settings
@@ -73,6 +74,8 @@ def recipe(universe: Universe, settings: Settings) -> str:
     parts = [str(METHOD), settings.model_dump_json()]
     parts += [each.definition for each in regressions(settings)]
     parts += [f"{info.symbol} {info.replaced_at}" for info in infos]
+    if universe.events.earnings.digest(universe.last):
+        parts.append("earnings")  # so that the first dates do not wait for the weekly training
     if cares_about_units(settings):
         parts += [f"{info.basis} {info.first_date}" for info in infos]
     return _digest(parts)
@@ -87,7 +90,9 @@ def model_id(universe: Universe, settings: Settings) -> ModelId:
         hidden = universe.source.read(shard, last + timedelta(days=1), None)
         for symbol, digest in zip(hidden.symbols, digests(hidden).tolist(), strict=True):
             sums[symbol] = (sums[symbol] - digest) % 2**64
-    data = list(map(str, sums.values()))
+    data = [*map(str, sums.values()), universe.events.earnings.digest(last)]
+    if within(settings.own_features, "dividend"):
+        data.append(universe.events.dividends.digest(last))
     for series in map(read_series, settings.series.values()):
         for name, each in series.items() if isinstance(series, dict) else [("", series)]:
             data += [name + digest] if (digest := each.digest(calendar, last)) else []

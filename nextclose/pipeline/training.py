@@ -67,10 +67,10 @@ class Training:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """What a walk-forward shows about a batch. `multipliers` is (4, symbols), for the bounds."""
+    """What a walk-forward shows about a batch. `shapes` is (5, symbols), for the distribution."""
 
     errors: ErrorSums
-    multipliers: Array | None
+    shapes: Array | None
 
 
 def train(run: Runner, universe: Universe, settings: Settings, workspace: Workspace) -> Model:
@@ -143,13 +143,13 @@ def walk_forward(
     batches: Sequence[Batch], job: Training, history: CoefficientHistory
 ) -> list[Evaluation]:
     """Forecast recent days from the days before them, for the verdict and the bounds."""
-    chosen, keep = walked(job.settings), job.workspace.keeps_walks
+    chosen = walked(job.settings)
 
     def evaluate(batch: Batch) -> Evaluation:
         design = job.read("features", batch, chosen)
-        forecasts, multipliers = recent_walk(design, chosen, history, job.settings.name, keep)
+        forecasts, shapes = recent_walk(design, chosen, history, job.settings.name)
         job.workspace.write_walk(batch, forecasts)
-        return Evaluation(sum_errors(forecasts, only=()), multipliers)
+        return Evaluation(sum_errors(forecasts, only=()), shapes)
 
     return list(map(evaluate, batches))
 
@@ -159,7 +159,7 @@ def store_model(
 ) -> Model:
     """Give each symbol its verdict, and keep the model in the workspace."""
     parts, grid = [each for group in evaluations for each in group], job.context.grid
-    multipliers = [part.multipliers for part in parts if part.multipliers is not None]
+    shapes = [part.shapes for part in parts if part.shapes is not None]
     spans = {}
     for each in regressions(job.settings):
         spans[each.name] = grid.targets.take(np.column_stack(sums[each].span), mode="clip")
@@ -170,9 +170,10 @@ def store_model(
         calendar=grid.calendar.code,
         as_of=grid.days[-1].item(),
         symbols=tuple(symbol for batch in job.batches for symbol in batch.symbols),
+        regressions=regressions(job.settings),
         fits=dict(fits),
         spans=spans,
-        multipliers=np.hstack(multipliers) if multipliers else None,
+        shapes=np.hstack(shapes) if shapes else None,
         evidence=judge_symbols([part.errors for part in parts]),
     )
     return job.workspace.write_model(model)

@@ -1,15 +1,18 @@
 """A universe: the symbols of one calendar as they stood on a date, read in batches."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 
+import pandas as pd
 from toolz import groupby
 
 from nextclose import clock
+from nextclose.bars.events import Timetable, timetable
 from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import SETTLING_TIME, Calendar, get_calendar
+from nextclose.features import dividends, earnings
 from nextclose.io.yahoo.newest_rows import hidden_until
 from nextclose.model.regressions import cares_about_units, inputs, lookback
 from nextclose.model.settings import Settings
@@ -55,6 +58,7 @@ class Universe:
     as_of: date | None = None
     exact: bool = False
     since: date = date.min
+    events: Timetable = field(default_factory=Timetable)
 
     def at(self, as_of: date | None) -> "Universe":
         """As it stood on another date."""
@@ -106,7 +110,13 @@ class Universe:
         """With only as many days as a forecast reads."""
         if cares_about_units(settings):
             return self  # prices are in the units of a symbol's first bar
-        needed = lookback(settings) + max(info.missing_days for info in self.infos)
+        needed = lookback(settings)
+        if len(self.events.earnings):  # a window over a feature of reports reads further back still
+            own = (feature.lookback for feature in settings.own_features if feature.reads_events)
+            needed = max(needed, earnings.LOOKBACK + max(own, default=0))
+        if len(self.events.dividends):
+            needed = max(needed, dividends.LOOKBACK + settings.horizon)
+        needed += max(info.missing_days for info in self.infos)
         days = self.calendar.trading_days(self.first, self.last)
         return replace(self, since=days[-needed].item()) if needed < len(days) else self
 
@@ -144,10 +154,15 @@ def by_calendar(
     infos: Iterable[SymbolInfo],
     others: Mapping[str, SymbolInfo],
     as_of: date | None,
+    events: pd.DataFrame | None = None,
 ) -> list[Universe]:
     """These symbols as one universe for each calendar."""
     members = groupby(lambda info: info.calendar, infos)
-    return [Universe(source, get_calendar(c), own, others, as_of) for c, own in members.items()]
+    universes = []
+    for code, own in members.items():
+        dates = timetable(events, {info.symbol for info in own}, calendar := get_calendar(code))
+        universes.append(Universe(source, calendar, own, others, as_of, events=dates))
+    return universes
 
 
 def batch_cells(presets: Iterable[Settings]) -> int:

@@ -26,10 +26,7 @@ HELD_BYTES = 1_200_000_000  # some 2,000 symbols of 20 years, with the default p
 
 
 class Workspace(Protocol):
-    """`keeps_walks` says whether it wants the forecasts that the verdict rests on."""
-
-    @property
-    def keeps_walks(self) -> bool: ...
+    """Keeps what one step of training leaves for the next."""
 
     def clear(self) -> None:
         """Remove what an interrupted training left."""
@@ -58,7 +55,6 @@ class StoreWorkspace:
 
     store: Store
     model_id: ModelId
-    keeps_walks = True
 
     def clear(self) -> None:
         prune(self.store, self.model_id)
@@ -96,7 +92,6 @@ class MemoryWorkspace:
     """
 
     loaders: dict[tuple[Folder, int], Loader] = field(default_factory=dict)
-    keeps_walks = False
 
     def clear(self) -> None:
         self.loaders.clear()

@@ -1,13 +1,15 @@
 """The columns of the tables of forecasts and of backtests, for the terminal and the reports."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from math import expm1, floor, log10
 
-from nextclose.evaluation.verdicts import VERDICTS
+from nextclose.evaluation.verdicts import VERDICTS, current_verdict
+from nextclose.model.levels import TRACKED, bound_names
 from nextclose.tabular import Column, DisplayTable, Row
 
 
-def _prices(*keys: str) -> Callable[[Row], str]:
+def _prices(*keys: str, between: str = " to ") -> Callable[[Row], str]:
     """A format for a row's prices, with the decimals that give its last close five figures.
 
     There are at least two decimals.
@@ -15,9 +17,32 @@ def _prices(*keys: str) -> Callable[[Row], str]:
 
     def show(row: Row) -> str:
         decimals = max(2, 4 - floor(log10(row["origin_close"])))
-        return " to ".join(f"{row[key]:.{decimals}f}" for key in keys)
+        return between.join(f"{row[key]:.{decimals}f}" for key in keys)
 
     return show
+
+
+def _bounds(level: int) -> Column:
+    keys = bound_names([level])
+    return Column(
+        f"{level}% bounds", keys[0], _prices(*keys), in_terminal=_prices(*keys, between="-")
+    )
+
+
+def shown_forecasts(records: Sequence[Row]) -> list[Row]:
+    """Rows of forecasts/ with their verdicts as they stand now, and their `event` in words."""
+    has_dates = any(row["earnings"] is not None for row in records)
+    return [
+        {**row, "verdict": current_verdict(row), "event": _event(row, has_dates)} for row in records
+    ]
+
+
+def _event(row: Row, has_dates: bool) -> str | None:
+    if row["earnings"]:
+        return "report+div" if row["dividend"] else "report"
+    if row["dividend"]:
+        return f"div {row['dividend']:.4g}"
+    return "unknown" if has_dates and row["earnings"] is None else None
 
 
 def _change(row: Row) -> str:
@@ -48,15 +73,25 @@ FORECASTS = (
     Column("Last close", "origin_close", _prices("origin_close")),
     Column("Forecast", "forecast_close", _prices("forecast_close"), in_terminal=".4f"),
     Column("Change", "forecast_return", _change),
-    Column("80% bounds", "lower_80", _prices("lower_80", "upper_80")),
-    Column("95% bounds", "lower_95", _prices("lower_95", "upper_95")),
+    Column("Rise", "prob_up", ".0%"),
+    Column("Volatility", "volatility", ".1%"),
+    *map(_bounds, TRACKED),
     Column("Range", "forecast_range", ".1%"),
     Column("Volume", "forecast_volume", _volume),
+    Column("Event", "event"),
     VERDICT,
+)
+# With shorter titles, and without the change, which two other columns give
+_SHORTER = {"origin_close": "Close", "volatility": "Vol"}
+FORECASTS_IN_TERMINAL = tuple(
+    replace(column, title=_SHORTER.get(str(column.key), column.title))
+    for column in FORECASTS
+    if column.key != "forecast_return"
 )
 
 # A backtest's figures: for each preset, and for each symbol.
 OVERALL = (
+    Column("Trading days ahead", "horizon", ","),
     Column("Symbols", "symbols", ","),
     Column("  that are thin", "thin", ","),
     Column("First target", "first_target", "%Y-%m-%d"),
@@ -79,6 +114,7 @@ OVERALL = (
     Column("  against the constant alone", "cw_constant_p", ".3f"),
     Column("Inside the 80% bounds", "coverage_80", ".1%"),
     Column("Inside the 95% bounds", "coverage_95", ".1%"),
+    Column("Inside the 99% bounds", "coverage_99", ".1%"),
     Column("R² of range against last month's", "range_r2", "+.1%"),
     Column("R² of volume against last month's", "volume_r2", "+.1%"),
     Column("Symbols that beat no change", "beats_naive", ","),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -10,7 +10,6 @@ import pandas as pd
 from toolz import groupby
 
 from nextclose.bars.table import Bars
-from nextclose.calendars.trading_days import get_calendar
 from nextclose.errors import InputError
 from nextclose.evaluation.charts import PRICE_DAYS
 from nextclose.evaluation.track import NO_FORECASTS, Track, as_walk
@@ -21,10 +20,11 @@ from nextclose.model.regressions import inputs
 from nextclose.pipeline.context import gather_context
 from nextclose.pipeline.runner import Threads
 from nextclose.pipeline.sources import StoreSource
-from nextclose.pipeline.universe import Universe
+from nextclose.pipeline.universe import by_calendar
 from nextclose.reports.model_rows import Columns, margins, working_rows
 from nextclose.reports.symbols import Detail
 from nextclose.storage.bars import read_bars
+from nextclose.storage.events import stored_events
 from nextclose.storage.models import find_model, read_model
 from nextclose.storage.record import read_forecasts
 from nextclose.storage.scores import read_scores
@@ -111,14 +111,17 @@ class Gatherer:
         """The price regression's features are computed again, from the newest bars alone."""
         settings = model.settings.model_copy(update={"outputs": ()})
         members = [self.infos[symbol] for symbol in model.symbols if symbol in self.infos]
+        members = [replace(info, calendar=model.calendar) for info in members]
         others = {name: find_symbols(self.infos, [name])[0] for name in settings.named("of")}
         returns = {row["symbol"]: row["forecast_return"] for row in rows}
         if not within(inputs(settings), "market"):
             members = [info for info in members if info.symbol in returns]
-        source, calendar = StoreSource(self.store), get_calendar(model.calendar)
-        recent = Universe(source, calendar, members, others, rows[0]["origin_date"]).recent(
-            settings
+        source = StoreSource(self.store)
+        events = (
+            stored_events(self.store) if any(f.reads_events for f in inputs(settings)) else None
         )
+        (universe,) = by_calendar(source, members, others, rows[0]["origin_date"], events)
+        recent = universe.recent(settings)
         bars = self._bars(list(returns), recent.first, recent.last)
         context = gather_context(Threads(), recent, [settings])
         return feature_contributions(model, bars, context, returns)

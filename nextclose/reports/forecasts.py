@@ -5,20 +5,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from nextclose.evaluation.metrics import LEVELS
-from nextclose.evaluation.verdicts import OUTDATED, SPAN, THIN, VERDICTS, read_gain, read_verdicts
+from nextclose.evaluation.verdicts import (
+    OUTDATED,
+    SPAN,
+    THIN,
+    VERDICTS,
+    read_bounds,
+    read_gain,
+    read_verdicts,
+)
+from nextclose.model.levels import TRACKED
 from nextclose.reports.columns import FORECASTS, SYMBOL
 from nextclose.reports.page import Page, PagePart, Tile
 from nextclose.reports.symbols import Detail, symbol_parts
 from nextclose.tabular import Column, DisplayTable, Row
-from nextclose.text import counted
+from nextclose.text import counted, days_ahead
 
 _GLOSSARY = {
     "forecast_return": "Change is the forecast against the last close.",
+    "prob_up": "Rise is the chance of a gain, and volatility the standard deviation of the return.",
+    "event": "An event is an earnings report or a dividend that is known to come by the target. "
+    "The forecast and its bounds are less that dividend.",
     "lower_80": "The close should fall inside the 80% bounds on 4 days in 5, and inside the 95% "
     "bounds on 19 in 20.",
-    "forecast_range": "Range is the expected gap from the day's low to its high.",
-    "forecast_volume": "Volume is the expected number of shares traded.",
+    "forecast_range": "Range is the expected gap from a day's low to its high.",
+    "forecast_volume": "Volume is the expected number of shares traded in a day.",
     "verdict": "The verdict compares past forecasts, each made from earlier days only, with "
     f"repeating the last close, and with the drift alone. {SPAN}",
 }
@@ -58,9 +69,12 @@ def forecast_page(outlook: Outlook) -> Page:
     title, subtitle = "No forecasts", f"Preset {outlook.preset}"
     if targets:
         one_day = len(targets) == 1
-        title = f"Forecasts for {_day(targets[0]) if one_day else 'the next trading day'}"
+        span = days_ahead(row["horizon"] for row in outlook.forecasts)
+        title = f"Forecasts for {_day(targets[0]) if one_day else span}"
         first = "" if len(origins) == 1 else f"{origins[0]} to "
         subtitle += f", from the closes of {first}{origins[-1]}"
+        if one_day and outlook.forecasts[0]["horizon"] > 1:
+            subtitle += f", for {span}"
     parts = [_overview(outlook), *skipped_parts(outlook.skipped, "forecast"), _live(outlook)]
     alone = len(outlook.forecasts) == 1  # then its charts are the main thing, and come first
     details = symbol_parts(outlook.details, tiles=not alone)
@@ -81,7 +95,7 @@ def _overview(outlook: Outlook) -> PagePart:
         glossary.append(THIN)
     one_day = len({row["target_date"] for row in rows}) == 1  # which the title then gives
     columns = [column for column in FORECASTS if not (one_day and column.key == "target_date")]
-    small_print = [" ".join(glossary)]
+    small_print = [" ".join(glossary), *read_bounds(rows)]
     table = DisplayTable(columns, rows, "forecasts", sortable=True)
     if len(rows) == 1:
         return PagePart(cautions=outlook.cautions, table=table, small_print=small_print)
@@ -97,7 +111,7 @@ def _overview(outlook: Outlook) -> PagePart:
         Tile("Without a forecast", f"{len(outlook.skipped):,}"),
     ]
     words = (
-        f"{read_verdicts(verdicts)} At best, a forecast of tomorrow's price is barely better than "
+        f"{read_verdicts(verdicts)} At best, a forecast of the price is barely better than "
         "the last close."
     )
     if any(row["lower_80"] is not None for row in rows):
@@ -115,7 +129,7 @@ def skipped_parts(rows: Sequence[Row], what: str) -> list[PagePart]:
 
 def _live(outlook: Outlook) -> PagePart:
     total, title = outlook.live_total, "The live record"
-    what = "A forecast is live if it was stored before its day opened, so hindsight cannot help it."
+    what = "A forecast is live if it was stored before its days began, so hindsight cannot help it."
     if not outlook.live:
         return PagePart(title, words=[f"No live forecast has an outcome yet. {what}"])
     tiles = [
@@ -123,7 +137,7 @@ def _live(outlook: Outlook) -> PagePart:
         Tile("Typical error", f"{total['rmse']:.3%}", f"{total['naive_rmse']:.3%} for no change"),
         *(
             Tile(f"Inside the {level}% bounds", f"{share:.1%}")
-            for level in LEVELS
+            for level in TRACKED
             if (share := total[f"coverage_{level}"]) is not None
         ),
     ]

@@ -13,7 +13,7 @@ from nextclose.analysis.document import Note, Section, Summary
 from nextclose.analysis.linear import POOLED, summarise_fit
 from nextclose.analysis.regression import Wording
 from nextclose.analysis.result import RegressionResult
-from nextclose.arrays import Array, Mask
+from nextclose.arrays import Array, Index, Mask
 from nextclose.evaluation.verdicts import SPAN, read_evidence, read_verdicts
 from nextclose.linear.covariance import CovarianceType
 from nextclose.linear.distributions import t_critical
@@ -24,6 +24,9 @@ from nextclose.model.regressions import CHANGE, CLOSE, PRICE, price_outcome
 from nextclose.tabular import Column, frame_table
 from nextclose.text import counted, listed
 
+_BLOCK = (
+    14  # calendar days in a cluster for each day of the horizon: ten spans, so few straddle two
+)
 _NOT_SKILL = {
     "return": "These figures describe the rows that the model learnt from, and are not skill.",
     "close": "R² on price levels is near 1 for any model that repeats the last close, and is not "
@@ -35,8 +38,8 @@ _NOT_SKILL = {
 class TrainingRows:
     """What a symbol's fit learnt from: the features, `target`, `weight` and `target_date`.
 
-    A pool's rows also have a number for each `symbol`. Symbols move together, so its errors are
-    clustered by day. Features that got no coefficient are left out of inference.
+    A pool's rows also have a number for each `symbol`. Features that got no coefficient are left
+    out of inference.
     """
 
     model: Model
@@ -53,14 +56,15 @@ class TrainingRows:
         target, days = self.columns["target"], self.columns["target_date"]
         whole = len(target) == self.model.price.rows[self.group]
         enough = whole and len(target) > len(self._used)
-        return bool(enough and np.ptp(target) > 0 and (days != days[0]).any())
+        groups = days if self._clusters is None else self._clusters
+        return bool(enough and np.ptp(target) > 0 and (groups != groups[0]).any())
 
     def summarise(self) -> RegressionResult:
         """The result of `ols` for the model's own coefficients on these rows."""
         days = pd.DatetimeIndex(self.columns["target_date"].astype("datetime64[s]"))
         options: dict[str, Any] = {"cov_type": "HC1"}
-        if self.model.is_pool:
-            options = {"clusters": days, "series": self.columns["symbol"]}
+        if self._clusters is not None:
+            options = {"clusters": self._clusters, "series": self.columns.get("symbol")}
         unused = [name for name in self.model.features if name not in self._names]
         target = f"next_{price_outcome(self.model.settings)}"
         return summarise_fit(
@@ -76,15 +80,22 @@ class TrainingRows:
     def margins(self) -> Array:
         """Half the width of each feature's 95% interval in the summary, without the rest of it."""
         target, errors = self.columns["target"], CovarianceType("HC1")
-        if self.model.is_pool:
-            days = pd.factorize(self.columns["target_date"].view(np.int64))[0]
-            errors = CovarianceType("cluster", 0, days)
+        if self._clusters is not None:
+            errors = CovarianceType("cluster", 0, self._clusters)
         ones = np.broadcast_to(1.0, len(target))
         data = np.stack([ones, *(self.columns[name] for name in self._names), target]).T
         fit = fit_sample(Sample(data, True, self._weights), errors, ridge=self._ridge)
         margins = np.full(len(self._used), np.nan)
         margins[self._used] = t_critical(0.05, fit.df_test) * fit.bse
         return margins[1:]
+
+    @cached_property
+    def _clusters(self) -> Index | None:
+        """Rows whose errors move together: a pool's of one day, and those of spans that overlap."""
+        days, horizon = self.columns["target_date"].view(np.int64), self.model.settings.horizon
+        if horizon > 1:
+            days = days // (_BLOCK * horizon)
+        return pd.factorize(days)[0] if self.model.is_pool or horizon > 1 else None
 
     @cached_property
     def _used(self) -> Mask:
@@ -170,6 +181,8 @@ class Inspection:
 def _wording(model: Model, unused: list[str]) -> Wording:
     settings = model.settings
     outcome = price_outcome(settings)
+    days = settings.horizon
+    returns = "daily log returns" if days == 1 else f"log returns over {days} trading days"
     notes = [
         (True, _NOT_SKILL["close" if outcome == CLOSE else "return"]),
         (unused, f"Without a coefficient, as constant or not selected: {listed(unused, 12)}."),
@@ -178,7 +191,8 @@ def _wording(model: Model, unused: list[str]) -> Wording:
     ]
     return replace(
         POOLED,
-        values={CLOSE: "closes", CHANGE: "changes in the close"}.get(outcome, "daily log returns"),
+        values={CLOSE: "closes", CHANGE: "changes in the close"}.get(outcome, returns),
+        cluster=POOLED.cluster if days == 1 else "period",
         on_returns='Set target = "return" to model returns instead.',
         notes=tuple(words for applies, words in notes if applies),
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nextclose.errors import InputError
-from nextclose.evaluation.verdicts import current_verdict
+from nextclose.reports.columns import shown_forecasts
 from nextclose.reports.details import Gatherer
 from nextclose.reports.forecasts import Outlook, forecast_page
 from nextclose.reports.page import write_page
@@ -73,8 +73,7 @@ def _standing(
     store: Store, preset: str, infos: Mapping[str, SymbolInfo]
 ) -> tuple[dict[str, Row], dict[str, Row]]:
     """Each symbol's newest forecast, or the reason why a later run gave it none."""
-    newest = read_forecasts(store, preset=preset, latest=True).to_pylist()
-    newest = [{**row, "verdict": current_verdict(row)} for row in newest]
+    newest = shown_forecasts(read_forecasts(store, preset=preset, latest=True).to_pylist())
     active = active_symbols(infos)
     forecasts = {row["symbol"]: row for row in newest if row["symbol"] in active}
     today = max((row["origin_date"] for row in newest), default=None)

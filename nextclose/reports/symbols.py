@@ -8,7 +8,7 @@ from nextclose.arrays import Array, Days
 from nextclose.charts.chart import Chart
 from nextclose.evaluation.charts import error_charts, price_chart, record_charts
 from nextclose.evaluation.track import FEWEST_DAYS, Track
-from nextclose.evaluation.verdicts import VERDICTS, read_evidence
+from nextclose.evaluation.verdicts import BOUNDS_VERDICTS, VERDICTS, read_evidence
 from nextclose.model.contributions import Contributions
 from nextclose.model.fitted import Model
 from nextclose.reports.columns import FORECASTS
@@ -56,7 +56,7 @@ def symbol_parts(details: Sequence[Detail], tiles: bool) -> dict[str, list[PageP
             PagePart(tiles=_tiles(detail.forecast) if tiles else (), charts=[detail.main_chart()]),
             _record(detail, figures),
             _model(detail),
-            *_errors(detail.track),
+            *_errors(detail.track, detail.forecast["horizon"]),
         ]
     return parts
 
@@ -68,10 +68,18 @@ def _tiles(row: Row) -> list[Tile]:
     tiles = [Tile(f"Forecast for {day.day} {day:%b}", cell["forecast_close"], move)]
     if row["lower_80"] is not None:
         tiles.append(Tile("80% bounds", cell["lower_80"], f"95%: {cell['lower_95']}"))
+    if row["volatility"] is not None:
+        held = BOUNDS_VERDICTS[row["bounds_verdict"] or "too_little_data"].lower()
+        tiles.append(Tile("Volatility", cell["volatility"], f"recent bounds: {held}"))
+        tiles.append(Tile("Chance of a rise", cell["prob_up"]))
+    if row["earnings"]:
+        tiles.append(Tile("Earnings report", "Due", "the bounds allow for it"))
+    if row["dividend"]:
+        tiles.append(Tile("Dividend", f"{row['dividend']:.4g}", "taken off the forecast"))
     if row["forecast_range"] is not None:
-        tiles.append(Tile("Expected range", cell["forecast_range"], "from low to high"))
+        tiles.append(Tile("Expected range", cell["forecast_range"], "a day's low to its high"))
     if row["forecast_volume"] is not None:
-        tiles.append(Tile("Expected volume", cell["forecast_volume"], "shares"))
+        tiles.append(Tile("Expected volume", cell["forecast_volume"], "shares a day"))
     thin = "thin trading" if row.get("thin") else ""
     return [*tiles, Tile("Verdict", VERDICTS[row["verdict"]], thin)]
 
@@ -116,8 +124,10 @@ def _model(detail: Detail) -> PagePart:
     )
 
 
-def _errors(track: Track) -> list[PagePart]:
+def _errors(track: Track, horizon: int) -> list[PagePart]:
     if len(track) < FEWEST_DAYS:
         return []
-    words = "An error is the day's return less its forecast. All of these are out of sample."
+    words = "An error is the return less its forecast. All of these are out of sample."
+    if horizon > 1:
+        words += f" Spans of {horizon} days overlap, so neighbouring errors are alike."
     return [PagePart("The errors", words=[words], charts=error_charts(track))]

@@ -7,7 +7,17 @@ from pathlib import Path
 from nextclose import clock
 from nextclose.outfile import replace_file, writing
 from nextclose.storage import layout
-from nextclose.storage.layout import EMPTY_FILE, LOSSES, PUBLIC, SPARES, WORKING, shard_of, twin
+from nextclose.storage.layout import (
+    EMPTY_FILE,
+    EVENT_SOURCES,
+    EVENTS,
+    LOSSES,
+    PUBLIC,
+    SPARES,
+    WORKING,
+    shard_of,
+    twin,
+)
 from nextclose.storage.losses import losses_of, losses_table
 from nextclose.storage.migration import migrating
 from nextclose.storage.repair.record import ReadPublished, mend_record
@@ -47,6 +57,9 @@ def mend(store: Store, published: ReadPublished, folders: tuple[str, ...] | str 
         _copy_or_create(plan, path)
     mend_record(plan, published)
     wanting = _mend_shards(plan)
+    for path in plan.damaged(EVENTS):
+        plan.mended[EVENT_SOURCES] = None  # so that the next ingest reads and asks again
+        plan.conclude(path, "give the files of events to `nextclose ingest` again", lost=True)
     for start, outcome in _DROPPED.items():
         for path in plan.damaged(start):
             plan.conclude(path, outcome)

@@ -49,9 +49,8 @@ def test_last_finished(code, now, finished):
 
 
 def test_a_forecast_freezes_at_the_open_or_where_there_is_none_at_the_close():
-    target = days("2024-03-11")
-    assert str(NEW_YORK.freezes(target)[0]) == "2024-03-11T13:30:00"
-    assert str(get_calendar("24/7").freezes(target)[0]) == "2024-03-12T00:00:00"
+    assert str(NEW_YORK.freezes(days("2024-03-08"))[0]) == "2024-03-11T13:30:00"
+    assert str(get_calendar("24/7").freezes(days("2024-03-10"))[0]) == "2024-03-12T00:00:00"
 
 
 def test_a_schedule_grows_to_the_days_asked_for():
@@ -87,9 +86,9 @@ def test_an_exchange_keeps_its_own_week_where_no_holidays_are_known(code, monday
 def test_futures_have_new_yorks_days_and_a_holidays_trading_belongs_to_the_next(code):
     futures, span = get_calendar(code), days("2020-01-01", "2025-12-31")
     assert np.array_equal(futures.trading_days(*span), NEW_YORK.trading_days(*span))
-    targets = days("2024-01-12", "2024-01-16", "2024-03-11")
+    origins = days("2024-01-11", "2024-01-12", "2024-03-08")
     opens = ["2024-01-11T23:00:00", "2024-01-14T23:00:00", "2024-03-10T22:00:00"]
-    assert futures.freezes(targets).astype(str).tolist() == opens
+    assert futures.freezes(origins).astype(str).tolist() == opens
     closes = futures.closes(days("2024-01-16", "2023-11-24")).astype(str).tolist()
     assert closes == ["2024-01-16T22:00:00", "2023-11-24T22:00:00"]
 

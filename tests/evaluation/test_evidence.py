@@ -138,6 +138,23 @@ def test_the_range_of_yahoos_currencies_gives_no_false_skill(shared):
     assert "beats_naive" not in set(symbols.verdict[symbols.preset != "naive"])
 
 
+def test_with_events_the_default_meets_its_targets_on_the_days_that_matter(shared, us_large):
+    """On every third symbol, and against GARCH for a few, to keep it quick."""
+    score = runpy.run_path(str(shared.parent / "tools" / "score_backtest.py"))["score"]
+    bars = us_large[us_large.symbol.isin(sorted(us_large.symbol.unique())[1::3])]
+    rows = nextclose.backtest(bars, "2014-01-01", events=shared / "events")
+    with threadpool_limits(1):
+        figures = score(rows, bars, garch_symbols=8, earnings=shared / "events" / "earnings.csv")
+    assert 0.93 <= figures["coverage_95_earnings"] <= 0.97
+    assert 0.75 <= figures["coverage_80_earnings"] <= 0.84
+    assert figures["coverage_80_ex_dividend"] == pytest.approx(0.8, abs=0.025)
+    for level, allowed in {80: 0.005, 95: 0.005, 99: 0.0025}.items():
+        assert figures[f"coverage_{level}"] == pytest.approx(level / 100, abs=allowed)
+    assert figures["volatility_ratio"] == pytest.approx(1, abs=0.06)
+    assert figures["prob_up_worst_fifth"] <= 0.03
+    assert figures["pinball_vs_garch"] <= 0.95
+
+
 def test_the_default_meets_its_targets_beside_rough_symbols(shared, us_large):
     score = runpy.run_path(str(shared.parent / "tools" / "score_backtest.py"))["score"]
     rough = pd.read_parquet(shared / "bars" / "us_rough.parquet")

@@ -20,3 +20,14 @@ def test_runs_of_any_lengths_get_the_t_of_statsmodels(seed, lengths):
     values, edges = noise[1:] + 0.6 * noise[:-1], np.cumsum([0, *lengths])
     expected = [hac_t(run) if len(run) >= 3 else np.nan for run in np.split(values, edges[1:-1])]
     assert t_of_means(values, edges) == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("horizon", "days"), [(5, 750), (21, 750), (63, 750), (21, 250), (63, 250)]
+)
+def test_with_spans_that_overlap_a_true_null_is_rejected_about_one_time_in_20(horizon, days):
+    noise = np.random.default_rng(0).normal(size=(2000, days + horizon)).cumsum(axis=1)
+    spans = (noise[:, horizon:] - noise[:, :-horizon]).ravel()
+    edges = np.arange(0, len(spans) + 1, days)
+    assert (np.abs(t_of_means(spans, edges)) > 1.96).mean() > 0.07
+    assert 0.01 < (np.abs(t_of_means(spans, edges, horizon)) > 1.96).mean() < 0.065

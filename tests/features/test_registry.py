@@ -115,11 +115,13 @@ def test_a_feature_equals_pandas(name):
 
 
 def test_every_kind_has_an_answer():
-    """Flags and calendar kinds have theirs in test_events.py, and the rest under their names."""
+    """Flags and calendar kinds have theirs in test_calendar.py, and the rest under their names."""
     flags = {name.lower() for name in (*calendar.day_name, *calendar.month_name)}
     dated = {name for name, kind in KINDS.items() if kind.reads == "calendar"}
     answered = {parse_feature(name).kind_name for name in (*ANSWERS, *TUNED)}
-    assert set(KINDS) - answered - flags - dated == {"market", "weeks_ago", "of", "outside"}
+    events = {"earnings", "after_earnings", "before_earnings", "earnings_known", "earnings_lift"}
+    others = {"market", "weeks_ago", "of", "outside", "ahead", "dividend", *events}
+    assert set(KINDS) - answered - flags - dated == others
 
 
 def test_the_market_is_the_mean_of_the_symbols_that_have_a_value_that_day():

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -102,11 +103,11 @@ def test_sixty_days_end_with_a_fresh_downloads_bars_and_a_whole_record(
     forecasts = forecasts[forecasts["origin_date"] < days[60]]
     every = [(symbol, day) for symbol in symbols for day in days[1:]]
     assert forecasts.index.tolist() == scores.index.tolist() == every
-    adjusted = fresh.set_index(["symbol", "date"])["adj_close"]
-    moves = (adjusted / adjusted.groupby("symbol").shift())[every]
-    assert (scores["actual_close"] / forecasts["origin_close"]).tolist() == pytest.approx(
-        moves.tolist()
-    )
+    prices = fresh.set_index(["symbol", "date"])[["close", "adj_close"]]
+    moves = (prices / prices.groupby("symbol").shift()).loc[every]
+    quoted = scores["actual_close"] / forecasts["origin_close"]
+    assert quoted.tolist() == pytest.approx(moves["close"].tolist())
+    assert np.exp(scores["actual_return"]).tolist() == pytest.approx(moves["adj_close"].tolist())
     late = {f"{day:%m-%d}" for day in forecasts.query("not live")["origin_date"]}
     assert late == {"12-12", "12-19", "01-03", "01-04", *switched_off.strftime("%m-%d")}
     trained = forecasts["model_id"].str.split("-").str[2].map(date.fromisoformat)

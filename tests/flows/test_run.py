@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import nextclose
-from nextclose.model.settings import configured_settings
+from nextclose.model.settings import configured_presets
 from tests.linear.problems import worked_example
 from tests.simulate import market
 
@@ -222,7 +222,7 @@ def test_init_writes_settings_that_work_with_every_example_turned_on(cli):
     assert cli("init").exit_code == 0 and cli("init").exit_code == 2
     from nextclose.config import load_config
 
-    assert configured_settings(load_config()) == nextclose.Settings(name="default")
+    assert configured_presets(load_config()) == [nextclose.Settings(name="default")]
     lines = Path("nextclose.toml").read_text().splitlines()
     examples = [
         line[2:] if line.startswith("# [") or " = " in line[:22] else line for line in lines
@@ -230,7 +230,7 @@ def test_init_writes_settings_that_work_with_every_example_turned_on(cli):
     Path("all.toml").write_text(
         "\n".join(e for e, line in zip(examples, lines, strict=True) if line[:1] == "#")
     )
-    assert configured_settings(load_config("all.toml"), "mine").window == 1250
+    assert configured_presets(load_config("all.toml"), "mine")[0].window == 1250
 
 
 def test_the_demo_on_the_temporary_server_prints_a_table_and_no_traceback(tmp_path):

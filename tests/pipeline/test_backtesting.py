@@ -14,6 +14,8 @@ BARS = rough_market()
 MODELS = {
     "default": Settings(),
     "textbook": Settings("textbook"),
+    "two days": Settings(horizon=2),
+    "closes in three days": Settings("textbook", horizon=3),
     "autoregression": Settings("autoregression"),
     "rolling pool": Settings(window=50, scaler="minmax", size_features=["of(S000, range)"]),
     "rolling alone": Settings(window=50, pooled=False, solver="exact"),
@@ -27,10 +29,10 @@ def default():
     return nextclose.backtest(BARS)
 
 
-def assert_rows_are_forecasts(bars, origins, settings):
-    rows = nextclose.backtest(bars, settings=settings)
+def assert_rows_are_forecasts(bars, origins, settings, events=None):
+    rows = nextclose.backtest(bars, settings=settings, events=events)
     for origin in origins:
-        issued = nextclose.forecast(bars, origin, settings=settings)
+        issued = nextclose.forecast(bars, origin, settings=settings, events=events)
         issued = issued[issued.origin_date == origin]
         assert_same_forecasts(rows[rows.origin_date == origin], issued, 1e-6, 1e-5)
 
@@ -38,8 +40,20 @@ def assert_rows_are_forecasts(bars, origins, settings):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_row_equals_the_forecast_as_of_its_origin(model):
     """On the first day, before a hole, after the Saturday, and at the turn of the year."""
-    origins = ["2021-03-30", "2021-05-26", "2021-06-14", "2021-12-31", "2022-03-10"]
+    origins = ["2021-03-30", "2021-05-26", "2021-06-14", "2021-12-31", "2022-03-08"]
     assert_rows_are_forecasts(BARS, origins, MODELS[model])
+
+
+@pytest.mark.parametrize("preset", ["default", "week", "month"])
+def test_so_does_a_row_with_real_events_and_more_years_than_a_forecast_reads(
+    shared, us_large, preset
+):
+    """The origins are just before a report of each timing, an ex-date, and an untimed report."""
+    bars = us_large[us_large.symbol.isin(["AAPL", "JNJ", "AMZN"]) & (us_large.date >= "2006")]
+    events = pd.concat(map(pd.read_csv, sorted((shared / "events").iterdir())))
+    events.loc[events.symbol == "JNJ", "amount"] = np.nan
+    origins = ["2018-07-16", "2018-07-31", "2023-08-24", "2023-11-02"]
+    assert_rows_are_forecasts(bars, origins, Settings(preset), events)
 
 
 def test_so_does_a_row_of_real_rough_bars(shared):
@@ -76,7 +90,7 @@ def test_units_change_nothing(run, price, volume):
     other = BARS.copy()
     other.loc[other.symbol == "S001", [*PRICES, "volume"]] *= [*[price] * 5, volume]
     rows = run(other)
-    rows.loc[rows.symbol == "S001", [*BOUNDS, "forecast_volume"]] /= [*[price] * 4, volume]
+    rows.loc[rows.symbol == "S001", [*SIZES[:6], "forecast_volume"]] /= [*[price] * 6, volume]
     assert_same_forecasts(rows, run(BARS), sizes=1e-8)
 
 

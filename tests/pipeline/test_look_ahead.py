@@ -19,7 +19,7 @@ TRADING_DAYS = market(1, DAYS).date.tolist()
 def example_of(name):
     """A use of a kind, from the arguments that it takes."""
     choices = {
-        "f": iter(["return", "range", "intraday"]),
+        "f": iter(["short_day"] if name == "ahead" else ["return", "range", "intraday"]),
         "n": iter(["2", "5"]),
         "c": iter(["0"]),
         "s": iter(["S001" if name == "of" else "everyone"]),
@@ -59,6 +59,25 @@ def rewritten(cut, seed):
     return bars[kept], values
 
 
+def events_known(cut, seed):
+    """The same events as far as they were known on `cut`, and after it others for each seed."""
+
+    def drawn(seed):
+        rng, count = np.random.default_rng(seed), 40
+        days = pd.Series(TRADING_DAYS[0] + pd.to_timedelta(rng.integers(0, 260, count), "D"))
+        notice = pd.to_timedelta(rng.choice([np.nan, 60, 9, 1, -2], count), "D")
+        table = {"symbol": rng.choice(["S000", "S001", "S002", "S004"], count), "date": days}
+        table |= {"kind": rng.choice(["earnings", "dividend"], count), "announced": days - notice}
+        table |= {"time": rng.choice([None, None, "after_close", "08:00"], count)}
+        events = pd.DataFrame(table).assign(amount=rng.choice([np.nan, 0.3, 0.4], count))
+        return events, events.announced.fillna(days - pd.Timedelta(days=30)) <= cut
+
+    (first, known), (other, too_early) = drawn(0), drawn(seed)
+    # A second row for the same day would be a correction of the first, and not a later event.
+    later = other[~too_early & ~other.date.isin(first.date[known])]
+    return pd.concat([first[known], later])
+
+
 def series_in(folder, values):
     shared = values[values.symbol == COIN].drop(columns="symbol")
     evening = (shared.date + pd.Timedelta(hours=16, minutes=1)).dt.tz_localize("America/New_York")
@@ -70,14 +89,21 @@ def series_in(folder, values):
 
 
 @settings(max_examples=8)
-@given(st.sampled_from(TRADING_DAYS[20:-5]), st.integers(1, 999))
-def test_no_kind_of_feature_looks_ahead(tmp_path_factory, cut, seed):
+@given(st.sampled_from(TRADING_DAYS[20:-5]), st.integers(1, 999), st.sampled_from([1, 1, 5, 63]))
+def test_no_kind_of_feature_looks_ahead(tmp_path_factory, cut, seed, horizon):
     folder = tmp_path_factory.mktemp("series")
     before, after = (
-        feature_values(bars, *FEATURES, calendars={COIN: "24/7"}, series=series_in(folder, values))
-        for bars, values in (world(0), rewritten(cut, seed))
+        feature_values(
+            bars,
+            *FEATURES,
+            calendars={COIN: "24/7"},
+            series=series_in(folder, values),
+            events=events_known(cut, own),
+            horizon=horizon,
+        )
+        for (bars, values), own in ((world(0), 0), (rewritten(cut, seed), seed))
     )
-    assert before.notna().any().all()
+    assert before.filter(regex="^(?!weeks_ago)" if horizon > 10 else ".").notna().any().all()
     assert not before.tail(3).equals(after.tail(3))
     before, after = (
         table.query("date <= @cut", local_dict={"cut": cut}) for table in (before, after)
@@ -93,19 +119,33 @@ def test_no_kind_of_feature_looks_ahead(tmp_path_factory, cut, seed):
         ({"pooled": False, "window": 40}, 5),
         ({"extends": "autoregression", "select": "forward"}, 1),
         ({"extends": "textbook"}, 1),
+        ({"extends": "week"}, 1),
+        ({"extends": "month", "window": 60}, 5),
+        ({"extends": "textbook", "horizon": 2}, 1),
+        ({"horizon": 63, "pooled": False}, 1),
     ],
-    ids=["every kind", "default", "rolling", "selection", "textbook"],
+    ids=["every kind", "default", "rolling", "selection", "textbook", "week", "month", "2", "63"],
 )
 @settings(max_examples=2)
 @given(st.sampled_from(TRADING_DAYS[70:-5]), st.integers(1, 999))
 def test_no_forecast_looks_ahead(tmp_path_factory, model, refit_every, cut, seed):
     folder, results = tmp_path_factory.mktemp("series"), []
-    for bars, values in (world(0), rewritten(cut, seed)):
+    cut = min(
+        cut,
+        TRADING_DAYS[
+            -5 - Settings(**{**model, "features": ["return"], "size_features": []}).horizon
+        ],
+    )
+    for (bars, values), own in ((world(0), 0), (rewritten(cut, seed), seed)):
         chosen = Settings(**model, series=series_in(folder, values))
-        rows = nextclose.backtest(bars, refit_every=refit_every, settings=chosen)
+        rows = nextclose.backtest(
+            bars, refit_every=refit_every, settings=chosen, events=events_known(cut, own)
+        )
         results.append(rows[(rows.origin_date <= cut) & (rows.symbol != COIN)])
     assert results[0].origin_date.max() == cut
     assert_same_forecasts(*results, 1e-9, 1e-8)
+    before, after = (rows[["earnings", "dividend"]].reset_index(drop=True) for rows in results)
+    pd.testing.assert_frame_equal(before, after)
 
 
 def test_a_later_symbol_or_split_changes_no_earlier_forecast():

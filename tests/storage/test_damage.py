@@ -23,6 +23,7 @@ KEYS = {
     "scores": ["symbol", "target_date"],
     "skipped": ["symbol", "as_of"],
     "runs": ["as_of"],
+    "events": ["symbol", "date"],
 }
 READERS = [
     "status",
@@ -39,7 +40,7 @@ KINDS = [
     *("skipped/2024-03.parquet", "runs/2024-03.parquet", "index/latest.parquet"),
     *("index/live.parquet", "index/files.parquet", "models/summaries/*0301*", "models/fits/*0301*"),
     *("models/evidence/*0301*", "features/*/rows/*", "scaled/*/rows/*", "walks/*/rows/*"),
-    "intervals/*/*",
+    *("intervals/*/*", "events/events.parquet", "index/event_sources.parquet"),
 ]
 
 
@@ -110,7 +111,8 @@ def healthy(prefect_server, tmp_path_factory):
             own = bars[bars.symbol.isin(["OWN", "NEW"]) & (bars.date <= day)]
             own.to_parquet(f"{day}.parquet")
             if day == EVENINGS[0]:
-                command("ingest AAA GONE")
+                Path("events.csv").write_text("symbol,date,kind\nOWN,2024-01-10,earnings")
+                command("ingest AAA GONE --events events.csv")
                 command("remove GONE")
             assert command(f"run --files {day}.parquet --calendar XNYS").exit_code == 3
         shutil.copytree(STORE, "whole")

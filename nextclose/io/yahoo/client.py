@@ -1,15 +1,17 @@
 """Daily bars from Yahoo, through yfinance."""
 
 import atexit
+import logging
 import os
 import shutil
 import tempfile
 import threading
+from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from functools import cache
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -28,7 +30,10 @@ _COLUMNS = ("Open", "High", "Low", "Close", "Adj Close", "Volume")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _NO_BARS = "Yahoo sent no bars."
 
-_last = threading.local()  # `status` of this thread's latest chart request
+Answer = TypeVar("Answer")
+
+# The `status` of this thread's latest chart request, and the `timeout` of an attempt under way
+_last = threading.local()
 _setup = threading.Lock()
 
 
@@ -78,6 +83,23 @@ class Yahoo:
                 raise
         self.pacer.succeeded()
         return reply
+
+    def attempt(self, symbol: str, ask: Callable[[Any], Answer]) -> Answer | None:
+        """Ask yfinance's ticker once, for what a forecast can do without. None if that fails."""
+        try:
+            self.pacer.wait_turn()
+            _last.timeout = self.settings.timeout
+            answer = ask(yfinance.Ticker(symbol, session=self._session))
+        except yfinance.exceptions.YFRateLimitError:
+            self.pacer.give_up("Yahoo is limiting requests.")
+        except Exception as error:  # yfinance lets any kind through when a page has changed
+            self.pacer.failed(type(error).__name__)
+        else:
+            self.pacer.succeeded()
+            return answer
+        finally:
+            _last.timeout = None
+        return None
 
     def _request(self, symbol: str, start: date | None) -> Reply:
         if yfinance.utils.is_isin(symbol):
@@ -184,6 +206,8 @@ class _Session(requests.Session):  # type: ignore[type-arg]
             url = self._base.rstrip("/") + parts._replace(scheme="", netloc="").geturl()
             options["headers"] = {**(options.get("headers") or {}), "Host": parts.netloc}
             options["allow_redirects"] = False
+        if timeout := getattr(_last, "timeout", None):
+            options["timeout"] = timeout
         response = super().request(method, url, **options)
         if "/finance/chart/" in parts.path:
             status = _last.status = response.status_code
@@ -206,6 +230,7 @@ def _session(base: str | None) -> _Session:
 def _configure() -> None:
     """Make yfinance raise errors, and give it a cache of its own: shared ones get corrupted."""
     yfinance.config.debug.hide_exceptions = False
+    logging.getLogger("yfinance").addFilter(lambda _: not getattr(_last, "timeout", None))
     folder = tempfile.mkdtemp(prefix="nextclose-yfinance-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     yfinance.set_tz_cache_location(folder)

@@ -95,6 +95,7 @@ def _arrival(yahoo: Yahoo, reply: Reply, held: Held | None) -> Arrival:
         listing=Listing(reply.calendar, "exchange") if reply.calendar else None,
         currency=reply.currency,
         fund=reply.is_fund,
+        share=reply.instrument == "EQUITY",
     )
 
 

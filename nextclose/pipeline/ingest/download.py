@@ -39,6 +39,7 @@ def download_bars(store: Store, request: IngestRequest, symbols: list[str]) -> I
                     result.add(
                         update_shard(store, shard, [_as_asked(a, request) for a in arrivals])
                     )
+                    result.shares += (a.symbol for a in arrivals if a.share)
                     if len(result.outcomes) < len(symbols) and not yahoo.pacer.gave_up:
                         progress(f"Downloaded {len(result.outcomes):,} of {len(symbols):,}")
         except BaseException:
@@ -47,6 +48,7 @@ def download_bars(store: Store, request: IngestRequest, symbols: list[str]) -> I
     mark_download(store, unfinished=yahoo.pacer.gave_up)
     stored = read_symbols(store)
     fetched = (stored[symbol] for symbol in symbols if symbol not in result.failures)
+    result.shares = [s for s in result.shares if s in stored and not stored[s].outside]
     result.behind = [info.symbol for info in fetched if info.is_behind(request.now)]
     return result
 

@@ -14,7 +14,7 @@ from nextclose import limits
 from nextclose.bars.arrivals import Arrival, Delivery, Outcome
 from nextclose.errors import InputError
 from nextclose.io.prices import read_chunks
-from nextclose.pipeline.ingest.request import RETIRED, Ingested, IngestRequest, PriceFile
+from nextclose.pipeline.ingest.request import RETIRED, Ingested, IngestRequest, InputFile
 from nextclose.pipeline.runner import Runner, split
 from nextclose.progress import progress
 from nextclose.storage.ingested_files import FileEntry, read_ingested_files, write_ingested_files
@@ -29,7 +29,7 @@ from nextclose.text import counted
 class _Reading:
     """A price file's parked rows, or why it could not be read."""
 
-    file: PriceFile
+    file: InputFile
     stamp: str = ""
     pieces: dict[str, list[Piece]] = field(default_factory=dict)
     error: str | None = None
@@ -68,7 +68,7 @@ def ingest_files(run: Runner, store: Store, request: IngestRequest) -> Ingested:
     return result
 
 
-def unread_files(store: Store, request: IngestRequest) -> list[PriceFile]:
+def unread_files(store: Store, request: IngestRequest) -> list[InputFile]:
     """The files that are new, or have changed since they were last read."""
     unchanged = _unchanged(request, read_ingested_files(store))
     return [file for file in request.files if file not in unchanged]
@@ -95,13 +95,13 @@ def apply_calendars(store: Store, request: IngestRequest) -> dict[str, Outcome]:
     return outcomes
 
 
-def read_files(files: Sequence[PriceFile], request: IngestRequest, folder: Path) -> list[_Reading]:
+def read_files(files: Sequence[InputFile], request: IngestRequest, folder: Path) -> list[_Reading]:
     """Read price files and park their rows in `folder`."""
     readings = []
     with (folder / uuid4().hex).open("wb") as spill:
         for file in files:
             try:
-                stamp = _stamp(file, request)
+                stamp = file_stamp(file, request)
                 saved = datetime.fromtimestamp(_stat(file).st_mtime, UTC)
                 chunks = read_chunks(
                     file.path,
@@ -145,12 +145,12 @@ def store_bars(
 
 def _unchanged(
     request: IngestRequest, ingested: Mapping[bytes, FileEntry]
-) -> dict[PriceFile, FileEntry]:
+) -> dict[InputFile, FileEntry]:
     found = {}
     for file in request.files:
         with suppress(InputError):  # reading the file will report it
             entry = None if file.given else ingested.get(_key(file))
-            if entry and entry.stamp == _stamp(file, request):
+            if entry and entry.stamp == file_stamp(file, request):
                 found[file] = entry
     return found
 
@@ -186,7 +186,7 @@ def _refuse_bad_input(
 
 
 def _by_symbol(
-    readings: Sequence[_Reading], wanted: Mapping[PriceFile, set[str]], retired: set[str]
+    readings: Sequence[_Reading], wanted: Mapping[InputFile, set[str]], retired: set[str]
 ) -> dict[str, list[Piece]]:
     pieces: dict[str, list[Piece]] = {}
     for reading in readings:
@@ -222,18 +222,19 @@ def _notes(
     ]
 
 
-def _key(file: PriceFile) -> bytes:
+def _key(file: InputFile) -> bytes:
     return os.fsencode(file.path.resolve())
 
 
-def _stat(file: PriceFile) -> os.stat_result:
+def _stat(file: InputFile) -> os.stat_result:
     try:
         return file.path.stat()
     except OSError as error:
         raise InputError(f"{file.path}: {error.strerror}.") from None
 
 
-def _stamp(file: PriceFile, request: IngestRequest) -> str:
+def file_stamp(file: InputFile, request: IngestRequest) -> str:
+    """A text that changes with the file, and with the options that it is read by."""
     status, config = _stat(file), request.config
     options = request.dates, config.decimal, config.columns, config.calendar, config.calendars
     digest = hashlib.sha256(repr(options).encode()).hexdigest()[:16]

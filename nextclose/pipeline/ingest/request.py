@@ -24,9 +24,9 @@ RETIRED = "{} is retired, and was left out. Name it on the command line to bring
 
 
 @dataclass(frozen=True)
-class PriceFile:
+class InputFile:
     path: Path
-    given: bool  # under --files, as opposed to the settings
+    given: bool  # on the command line, as opposed to the settings
     named: bool = False  # itself, as opposed to its folder
 
 
@@ -37,12 +37,13 @@ class IngestRequest:
     config: Config
     now: datetime
     typed: str = ""
-    files: tuple[PriceFile, ...] = ()
+    files: tuple[InputFile, ...] = ()
     symbol: str | None = None
     calendar: str | None = None
     dates: str | None = None
     replace: bool = False
     also: tuple[str, ...] = ()
+    events: tuple[InputFile, ...] = ()
     known: frozenset[str] = frozenset()
 
     def knowing(self, symbols: Iterable[str]) -> "IngestRequest":
@@ -93,21 +94,31 @@ def _spelt(name: str, known: Container[str]) -> str:
 
 @dataclass
 class Ingested:
-    """What an ingest did, by symbol. `bad_files` has a message for each unread file."""
+    """What an ingest did, by symbol.
+
+    `bad_files` has a message for each unread price file, and `bad_events` for each of events.
+    `shares` are the downloaded symbols that can have events.
+    """
 
     outcomes: dict[str, State] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     bad_files: list[str] = field(default_factory=list)
     behind: list[str] = field(default_factory=list)  # downloaded, but without the last day's bar
     notes: list[str] = field(default_factory=list)
+    bad_events: list[str] = field(default_factory=list)
+    shares: list[str] = field(default_factory=list)
+
+    @property
+    def unread(self) -> list[str]:
+        return [*self.bad_files, *self.bad_events]
 
     @property
     def is_partial(self) -> bool:
-        return bool(self.failures or self.bad_files)
+        return bool(self.failures or self.unread)
 
     @property
     def all_failed(self) -> bool:
-        return self.is_partial and len(self.failures) == len(self.outcomes)
+        return bool(self.failures or self.bad_files) and len(self.failures) == len(self.outcomes)
 
     def add(self, outcomes: Mapping[str, Outcome]) -> None:
         for symbol, outcome in outcomes.items():
@@ -123,11 +134,13 @@ class Ingested:
             self.bad_files + other.bad_files,
             self.behind + other.behind,
             self.notes + other.notes,
+            self.bad_events + other.bad_events,
+            self.shares + other.shares,
         )
 
     def summary(self) -> str:
         counts = [f"{count:,} {state}" for state, count in Counter(self.outcomes.values()).items()]
-        unread = f"; {counted(len(self.bad_files), 'file')} not read" if self.bad_files else ""
+        unread = f"; {counted(len(self.unread), 'file')} not read" if self.unread else ""
         return f"Symbols: {', '.join(counts) or 'none'}{unread}"
 
     def report(self) -> list[str]:
@@ -139,7 +152,7 @@ class Ingested:
             notes[MOST_NAMED:] = [f"... and {counted(more, 'more note')}"]
         return [
             *notes,
-            *self.bad_files,
+            *self.unread,
             *(f"{symbols}: {reason}" for reason, symbols in reasons.items()),
             self.summary(),
         ]
@@ -166,14 +179,19 @@ def make_request(
     config: str | None = None,
     replace: bool = False,
     also: str = "",
+    events: Sequence[str] | None = None,
 ) -> IngestRequest:
     """The parameters of `ingest`, checked as far as that is cheap. Nothing is written."""
     settings = load_config(config, store)
+    event_files = _list_files(events or (), settings.events)
+    of_events = {file.path.resolve() for file in event_files}  # they may lie among the prices
+    listed = _list_files(files or (), settings.files)
     request = IngestRequest(
         config=settings,
         now=clock.now(),
         typed=symbols,
-        files=_list_files(files or (), settings.files),
+        files=tuple(f for f in listed if f.named or f.path.resolve() not in of_events),
+        events=event_files,
         symbol=symbol.strip() if symbol else None,
         calendar=calendar or None,
         dates=dates or settings.dates,
@@ -188,7 +206,7 @@ def make_request(
         raise InputError("--replace needs the symbols or --files whose bars are to be replaced.")
     if Store.exists(settings.store):
         stored = read_symbols(Store.open(settings.store))
-    elif request.symbols or settings.symbols or request.files or settings.files:
+    elif request.symbols or settings.symbols or request.files or settings.files or events:
         stored = {}
     else:
         raise InputError("Nothing to ingest. Name symbols, or price files with --files.")
@@ -198,8 +216,8 @@ def make_request(
     return request
 
 
-def _list_files(given: Sequence[str], watched: Sequence[Path]) -> tuple[PriceFile, ...]:
-    files: dict[Path, PriceFile] = {}
+def _list_files(given: Sequence[str], watched: Sequence[Path]) -> tuple[InputFile, ...]:
+    files: dict[Path, InputFile] = {}
     for top in watched:
         try:
             found = price_files(top)
@@ -207,8 +225,8 @@ def _list_files(given: Sequence[str], watched: Sequence[Path]) -> tuple[PriceFil
             if not (top.is_dir() and os.access(top, os.R_OK)):
                 raise
             found = []  # a watched folder may wait for its first file
-        files |= {path.resolve(): PriceFile(path, given=False) for path in found}
+        files |= {path.resolve(): InputFile(path, given=False) for path in found}
     for name in given:
         top = Path(name).expanduser()
-        files |= {path.resolve(): PriceFile(path, True, path == top) for path in price_files(top)}
+        files |= {path.resolve(): InputFile(path, True, path == top) for path in price_files(top)}
     return tuple(files.values())

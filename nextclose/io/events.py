@@ -1,0 +1,160 @@
+"""Tables of earnings reports and dividends, from a file or a frame."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from nextclose import limits
+from nextclose.bars.events import AFTER_CLOSE, BEFORE_OPEN, DIVIDEND, EARNINGS
+from nextclose.errors import InputError
+from nextclose.io.cells import BLANKS, CellError, refuse
+from nextclose.io.columns import fold
+from nextclose.io.dates import Stamps, parse_dates
+from nextclose.io.parquet import sheet_of
+from nextclose.io.prices import price_files, read_symbols_column
+from nextclose.io.tables import Table, read_parts
+
+EventsLike = pd.DataFrame | str | Path | Sequence[pd.DataFrame | str | Path] | None
+
+# Headers and words as `fold` spells them. A header of the first two says what its dates are.
+_HEADERS = {
+    EARNINGS: "earningsdate reportdate",
+    DIVIDEND: "exdate exdividenddate exdivdate",
+    "date": "date eventdate",
+    "kind": "kind type event eventtype",
+    "time": "time timing when timeofday",
+    "amount": "amount dividend dividends cash cashamount dividendamount",
+    "announced": "announced announcedon declared declarationdate",
+}
+_KINDS = {EARNINGS: "earnings earning report results", DIVIDEND: "dividend dividends exdividend"}
+_TIMES = {
+    BEFORE_OPEN: "beforeopen bmo beforemarketopen beforemarket premarket timepremarket",
+    AFTER_CLOSE: "afterclose amc aftermarketclose aftermarket afterhours postmarket timeafterhours",
+    None: "unknown tas tns tbd tba timenotsupplied",
+}
+
+
+def read_events(given: EventsLike) -> pd.DataFrame | None:
+    """The events of frames, files or folders, with the columns of events/ but `source`."""
+    parts: list[pd.DataFrame] = []
+    for each in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+        if isinstance(each, pd.DataFrame):
+            parts.append(_events(_as_table(each)))
+        elif isinstance(each, str | Path):
+            parts += map(read_events_file, price_files(each))
+        else:
+            raise InputError(f"events must be a DataFrame or a path, not a {type(each).__name__}.")
+    return _each_once(pd.concat(parts)) if parts else None
+
+
+def read_events_file(
+    path: Path, dates: str | None = None, decimal: str | None = None
+) -> pd.DataFrame:
+    """One file's events. `dates` and `decimal` settle what the file leaves open."""
+    (table,) = read_parts(path, None, dates=dates, decimal=decimal)
+    return _each_once(_events(table))
+
+
+def _as_table(frame: pd.DataFrame) -> Table:
+    """A caller's frame as a file's table, so that one reader serves both."""
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    mixed = [name for name, kind in frame.dtypes.items() if kind == np.dtype(object)]
+    columns = [pa.array(cells) for _, cells in frame.astype(dict.fromkeys(mixed, "str")).items()]
+    name = Path("events")
+    return Table(name, sheet_of(name, pa.table(columns, names=list(map(str, frame.columns)))))
+
+
+def _events(table: Table) -> pd.DataFrame:
+    limits.check_limit(table.path, len(table), limits.MAX_EVENTS, "events")
+    folded = {fold(name): name for name in table.names}
+    own = {
+        field: found[0]
+        for field, names in _HEADERS.items()
+        if (found := [folded[name] for name in names.split() if name in folded])
+    }
+    implied = [kind for kind in _KINDS if kind in own]
+    dated = own.get(implied[0]) if len(implied) == 1 else own.get("date")
+    if not (dated and table.symbol_column and (implied or "kind" in own)):
+        raise InputError(
+            f"{table.path}: a table of events needs the columns symbol, date and kind "
+            f"(earnings or dividend), and this has: {', '.join(table.names[:20]) or 'none'}."
+        )
+    nothing, stamps = np.full(len(table), None), table.times(dated)
+    with table.blaming(dated):
+        refuse(np.isnat(stamps.local), "is no date. Give every event its date.")
+    kinds = implied[0] if len(implied) == 1 else _read(table, own["kind"], _kind)
+    times = _read(table, own["time"], _time) if "time" in own else nothing
+    amounts = table.numbers(own["amount"]) if "amount" in own else nothing.astype(float)
+    announced = table.days(own["announced"]) if "announced" in own else nothing
+    events = pd.DataFrame(
+        {
+            "symbol": pd.array(read_symbols_column(table, table.symbol_column), "str"),
+            "date": stamps.days,
+            "kind": kinds,
+            "time": pd.array(np.where(pd.isna(times), _clocks(stamps), times), "str"),
+            "amount": amounts,
+            "announced": announced.astype("datetime64[D]"),
+        }
+    )
+    pays = events["kind"] == DIVIDEND
+    with table.blaming(own.get("amount", dated)):
+        refuse((pays & (events["amount"] < 0)).to_numpy(), "is no dividend. Give its cash.")
+    return events.assign(time=events["time"].mask(pays), amount=events["amount"].where(pays))
+
+
+def _read(table: Table, column: str, meaning: Callable[[str], str | None]) -> np.ndarray:
+    """What each cell of a column of words means. `meaning` raises ValueError with its complaint."""
+    codes, texts = pd.factorize(table.text(column))
+    meanings = []
+    for code, text in enumerate(texts):
+        try:
+            meanings.append(meaning(text))
+        except ValueError as complaint:
+            with table.blaming(column):
+                raise CellError(int((codes == code).argmax()), str(complaint)) from None
+    return np.array(meanings, object)[codes]
+
+
+def _kind(text: str) -> str:
+    for kind, words in _KINDS.items():
+        if fold(text) in words.split():
+            return kind
+    raise ValueError("is no kind of event. Write earnings or dividend.")
+
+
+def _time(text: str) -> str | None:
+    for time, words in _TIMES.items():
+        if fold(text) in words.split():
+            return time
+    if text in BLANKS:
+        return None
+    with_minutes = re.sub(r"^(\d\d?) ?(?=[aApP][mM])", r"\1:00 ", text)
+    try:
+        return _clocks(parse_dates(pa.chunked_array([[f"2000-01-03 {with_minutes}"]])))[0]  # type: ignore[no-any-return]
+    except CellError:
+        raise ValueError(
+            "is no time. Write before_open, after_close, or one such as 16:05."
+        ) from None
+
+
+def _clocks(stamps: Stamps) -> np.ndarray:
+    """Times of day as "16:05" or "16:05-05:00". Midnight is what programs add to a bare day."""
+    clocks = np.full(len(stamps.local), None)
+    for row in np.flatnonzero(stamps.local > stamps.days):
+        clocks[row] = f"{stamps.local[row].item():%H:%M}"
+        if not np.isnan(offset := stamps.offset[row]):
+            hours, minutes = divmod(abs(int(offset)) // 60, 60)
+            clocks[row] += f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}"
+    return clocks
+
+
+def _each_once(events: pd.DataFrame) -> pd.DataFrame:
+    """Without repeats. Two amounts on one day are two dividends, such as a special one."""
+    key = ["symbol", "date", "kind"]
+    events = events.sort_values(["amount", "announced", "time"], kind="stable")
+    is_vague = events.duplicated(key) & events["amount"].isna()
+    return events[~is_vague].drop_duplicates([*key, "amount"]).sort_values(key, ignore_index=True)
