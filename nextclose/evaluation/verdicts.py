@@ -23,10 +23,9 @@ VERDICTS = {
     OUTDATED: "Outdated verdict",
 }
 BOUNDS_VERDICTS = {
-    "calibrated": "Have held",
-    "too_narrow": "Too narrow",
-    "too_wide": "Too wide",
-    "too_little_data": "Too little data",
+    "calibrated": "the bounds have held",
+    "too_narrow": "the bounds were too narrow",
+    "too_wide": "the bounds were too wide",
 }
 _MEANINGS = {
     "beats_naive": "That is more than drift and luck would give.",

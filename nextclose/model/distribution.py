@@ -15,7 +15,9 @@ from nextclose.arrays import Array, Index
 from nextclose.features.rolling import Rolling
 from nextclose.model.levels import bound_names
 
-_SHAPE_DAYS = 1250  # of errors that a shape is learnt from; twice as many if they overlap
+_SHAPE_DAYS = (
+    1250  # of errors that a shape is learnt from; up to three times as many if they overlap
+)
 
 # A new symbol's shape is what the errors of large US shares give: see docs/backtest.md.
 _TYPICAL_ERROR = 0.58  # the mean absolute error, in expected moves
@@ -137,7 +139,7 @@ def learn_shapes(errors: Array, seen: Index, horizon: int = 1) -> Array:
     size = mean(np.abs(errors), _TYPICAL_ERROR, _SCALE_PRIOR * horizon**0.5)
     # An error near zero counts on both sides, so that rounding cannot tip a whole day.
     below = mean(np.clip(0.5 - 10 * errors, 0, 1), 0.5, _BALANCE_PRIOR * horizon)
-    shares, scales, tails, prior = (below, 1 - below), [], [], _TAIL_PRIOR * horizon
+    shares, scales, tails, prior = (below, 1 - below), [], [], _TAIL_PRIOR * horizon**1.5
     peakedness = _mean_size(2) / _mean_size(_LOW)  # which rises with the tail
     for sign, share, tail in zip((-1, 1), shares, typical_tails, strict=True):
         own, typical = (
@@ -162,7 +164,7 @@ def shape_through(lower_80: Array, upper_80: Array) -> Array:
 
 
 def _shape_days(horizon: int) -> int:
-    return _SHAPE_DAYS * min(horizon, 2)
+    return _SHAPE_DAYS * min(horizon, 3)
 
 
 def _sums_seen(values: Array, seen: Index, days: int) -> Array:

@@ -9,14 +9,14 @@ from nextclose.model.levels import TRACKED, bound_names
 from nextclose.tabular import Column, DisplayTable, Row
 
 
-def _prices(*keys: str, between: str = " to ") -> Callable[[Row], str]:
+def _prices(*keys: str, between: str = " to ", least: int = 2) -> Callable[[Row], str]:
     """A format for a row's prices, with the decimals that give its last close five figures.
 
-    There are at least two decimals.
+    It has at `least` so many.
     """
 
     def show(row: Row) -> str:
-        decimals = max(2, 4 - floor(log10(row["origin_close"])))
+        decimals = max(least, 4 - floor(log10(row["origin_close"])))
         return between.join(f"{row[key]:.{decimals}f}" for key in keys)
 
     return show
@@ -25,7 +25,10 @@ def _prices(*keys: str, between: str = " to ") -> Callable[[Row], str]:
 def _bounds(level: int) -> Column:
     keys = bound_names([level])
     return Column(
-        f"{level}% bounds", keys[0], _prices(*keys), in_terminal=_prices(*keys, between="-")
+        f"{level}% bounds",
+        keys[0],
+        _prices(*keys),
+        in_terminal=_prices(*keys, between="-", least=0),
     )
 
 
@@ -39,7 +42,7 @@ def shown_forecasts(records: Sequence[Row]) -> list[Row]:
 
 def _event(row: Row, has_dates: bool) -> str | None:
     if row["earnings"]:
-        return "report+div" if row["dividend"] else "report"
+        return "report, div" if row["dividend"] else "report"
     if row["dividend"]:
         return f"div {row['dividend']:.4g}"
     return "unknown" if has_dates and row["earnings"] is None else None
@@ -59,6 +62,8 @@ def _volume(row: Row) -> str:
     return f"{shares / size:.1f}{mark}"
 
 
+_BRIEF = {"report": "report", "report, div": "both", "unknown": "?"}
+
 SYMBOL = Column("Symbol", "symbol", kind="symbol")
 VERDICT = Column(
     "Verdict",
@@ -72,13 +77,13 @@ FORECASTS = (
     Column("Target", "target_date"),
     Column("Last close", "origin_close", _prices("origin_close")),
     Column("Forecast", "forecast_close", _prices("forecast_close"), in_terminal=".4f"),
-    Column("Change", "forecast_return", _change),
+    Column("Return", "forecast_return", _change),
     Column("Rise", "prob_up", ".0%"),
     Column("Volatility", "volatility", ".1%"),
     *map(_bounds, TRACKED),
     Column("Range", "forecast_range", ".1%"),
     Column("Volume", "forecast_volume", _volume),
-    Column("Event", "event"),
+    Column("Event", "event", in_terminal=lambda row: _BRIEF.get(row["event"], "div")),
     VERDICT,
 )
 # With shorter titles, and without the change, which two other columns give

@@ -22,7 +22,7 @@ from nextclose.tabular import Column, DisplayTable, Row
 from nextclose.text import counted, days_ahead
 
 _GLOSSARY = {
-    "forecast_return": "Change is the forecast against the last close.",
+    "forecast_return": "Return is the forecast against the last close, with any dividend.",
     "prob_up": "Rise is the chance of a gain, and volatility the standard deviation of the return.",
     "event": "An event is an earnings report or a dividend that is known to come by the target. "
     "The forecast and its bounds are less that dividend.",

@@ -69,19 +69,19 @@ def _tiles(row: Row) -> list[Tile]:
     if row["lower_80"] is not None:
         tiles.append(Tile("80% bounds", cell["lower_80"], f"95%: {cell['lower_95']}"))
     if row["volatility"] is not None:
-        held = BOUNDS_VERDICTS[row["bounds_verdict"] or "too_little_data"].lower()
-        tiles.append(Tile("Volatility", cell["volatility"], f"recent bounds: {held}"))
-        tiles.append(Tile("Chance of a rise", cell["prob_up"]))
-    if row["earnings"]:
-        tiles.append(Tile("Earnings report", "Due", "the bounds allow for it"))
-    if row["dividend"]:
-        tiles.append(Tile("Dividend", f"{row['dividend']:.4g}", "taken off the forecast"))
+        tiles.append(Tile("Volatility", cell["volatility"], f"{cell['prob_up']} chance of a rise"))
+    if row["earnings"] or row["dividend"]:
+        cash = f"{row['dividend']:.4g} is off the forecast" if row["dividend"] else ""
+        tiles.append(Tile("Coming", "Earnings" if row["earnings"] else "Dividend", cash))
     if row["forecast_range"] is not None:
-        tiles.append(Tile("Expected range", cell["forecast_range"], "a day's low to its high"))
+        tiles.append(Tile("Expected range", cell["forecast_range"], "low to high, in a day"))
     if row["forecast_volume"] is not None:
         tiles.append(Tile("Expected volume", cell["forecast_volume"], "shares a day"))
-    thin = "thin trading" if row.get("thin") else ""
-    return [*tiles, Tile("Verdict", VERDICTS[row["verdict"]], thin)]
+    remarks = [
+        "thin trading" if row.get("thin") else "",
+        BOUNDS_VERDICTS.get(row["bounds_verdict"]),
+    ]
+    return [*tiles, Tile("Verdict", VERDICTS[row["verdict"]], "; ".join(filter(None, remarks)))]
 
 
 def _record(detail: Detail, figures: dict[Any, Any] | None) -> PagePart:

@@ -47,7 +47,7 @@ def test_a_watched_file_gives_pythons_forecasts_and_its_edits_are_followed(cli):
     assert_same_forecasts(first, nextclose.forecast(KNOWN, events=events), 1e-9, 1e-6)
     assert (first.earnings.tolist(), first.dividend.tolist()) == ([True, None], [0, 0.3])
     shown = cli("forecasts")
-    assert "report" in shown.stdout and "div 0.3" in shown.stdout
+    assert [line.split()[-2] for line in shown.stdout.splitlines()] == ["Event", "report", "div"]
     assert max(map(len, shown.stdout.splitlines())) <= 120
     assert "Earnings dates are unknown for B" in shown.stderr
 

@@ -60,10 +60,10 @@ def test_each_bound_learns_to_leave_out_its_share_of_the_days(shape):
 def test_the_errors_from_the_first_origin_needed_give_the_same_shapes(
     refit_every, origins, horizon
 ):
-    errors = errors_of("wild", 3)
+    errors = errors_of("wild", 3, days := 4500)
     errors[1, ::7] = errors[2, :2000] = np.nan
-    seen = np.arange(DAYS) // refit_every * refit_every
-    first = first_origin_needed(seen, DAYS - origins, horizon)
+    seen = np.arange(days) // refit_every * refit_every
+    first = first_origin_needed(seen, days - origins, horizon)
     assert first > 0
     short = learn_shapes(errors[:, first:], seen[-origins:] - first, horizon)
     np.testing.assert_allclose(short, learn_shapes(errors, seen[-origins:], horizon), rtol=1e-10)
