@@ -16,6 +16,7 @@ from nextclose.model.design import Design
 from nextclose.model.distribution import first_origin_needed, learn_shapes
 from nextclose.model.fitting import cost_of
 from nextclose.model.forecasts import Forecasts, expectations, issue
+from nextclose.model.levels import LEVELS, TRACKED
 from nextclose.model.regressions import CONSTANT, MOVE, PRICE, Regression
 from nextclose.model.sums import most_daily_sums
 
@@ -46,14 +47,16 @@ class Walk:
         known, horizon = np.where(self.issued, errors, np.nan), self.design.grid.horizon
         return learn_shapes(known, self.seen[-origins:], horizon)
 
-    def forecasts(self, preset: str, cells: Mask, shapes: Array | None) -> Forecasts:
+    def forecasts(
+        self, preset: str, cells: Mask, shapes: Array | None, levels: Sequence[float] = LEVELS
+    ) -> Forecasts:
         """The marked origins' forecasts and outcomes, as log returns.
 
         `cells` and `shapes` may cover only the last origins.
         """
         first = len(self.seen) - cells.shape[1]
         expected = {name: values[:, first:] for name, values in self.expected.items()}
-        forecasts = issue(self.design.since(first), preset, cells, expected, shapes)
+        forecasts = issue(self.design.since(first), preset, cells, expected, shapes, levels)
         forecasts.columns["actual_return"] = self.actual_return[:, first:][cells]
         forecasts.columns["constant_return"] = expected[CONSTANT][cells]
         return forecasts
@@ -133,7 +136,8 @@ def recent_walk(
     starts = _verdict_starts(issued & ~np.isnan(actual), issued)
     cells = issued & (np.arange(issued.shape[1]) >= starts[:, None])
     shapes = past.shapes(len(seen) - start)
-    return past.forecasts(preset, cells, shapes), None if shapes is None else shapes[..., -1].copy()
+    newest = None if shapes is None else shapes[..., -1].copy()
+    return past.forecasts(preset, cells, shapes, TRACKED), newest
 
 
 def recent_days(design: Design) -> tuple[int, int]:

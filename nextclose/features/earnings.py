@@ -36,7 +36,7 @@ class Reports:
 
     def in_span(self) -> Array:
         """The chance that a report moves the price after the origin, up to the target's close."""
-        return self._chance(1, self.panel.grid.horizon)
+        return self._in_span
 
     def on_origin(self) -> Array:
         """The chance that the origin itself has reacted to a report."""
@@ -65,7 +65,7 @@ class Reports:
         `surprise` is the size's logarithm less its usual one. Its mean on the days that reacted
         before, drawn towards the `typical` value, is the symbol's habit.
         """
-        chances = self.in_span()
+        chances = self._in_span.copy()
         (owner, origin), horizon = np.nonzero(chances), self.panel.grid.horizon
         reactions = self.on(np.broadcast_to(surprise, chances.shape), self.day + self._was_late)
         total, count = (
@@ -127,6 +127,10 @@ class Reports:
         known = self.panel.grid.ordinals
         at = known.searchsorted(ordinals).clip(max=len(known) - 1)
         return np.where(known[at] == ordinals, values[self.own[1], at], np.nan)
+
+    @cached_property
+    def _in_span(self) -> Array:
+        return self._chance(1, self.panel.grid.horizon)
 
     @cached_property
     def own(self) -> tuple[Index, Index]:

@@ -52,10 +52,13 @@ class Evaluator:
         self.panel = Panel(bars, context.grid)
         self._packing = Packing(self.panel.present)
         self._context = context
-        self._uses_left = _uses(frozenset(wanted), frozenset(once)).copy()
+        self._uses_left = _uses(
+            frozenset(wanted), frozenset(once), bool(context.events.earnings)
+        ).copy()
         self._values: dict[Feature, Array] = {}
         self._rounded: dict[Feature, Array] = {}
         self._windows: dict[Feature, Rolling] = {}
+        self._reports: Reports | None = None
 
     def __getitem__(self, feature: Feature | str) -> Array:
         feature = parse_feature(feature) if isinstance(feature, str) else feature
@@ -96,8 +99,12 @@ class Evaluator:
                 return self._over_span(feature.parts[0])
             means = self._context.market_means.get(feature)
             return self._joined(feature, "at_origins", np.nan) if means is None else means
-        if kind.reads in ("bars", "calendar"):
-            return kind.compute(self.panel if kind.reads == "bars" else grid)
+        if kind.reads == "bars":
+            return kind.compute(self.panel)
+        if kind.reads == "calendar":
+            if feature.name not in grid.facts:
+                grid.facts[feature.name] = kind.compute(grid)
+            return grid.facts[feature.name]
         if kind.reads in ("earnings", "dividends"):
             return self._of_events(feature, kind.compute)
         if kind.reads == "dated":
@@ -120,9 +127,9 @@ class Evaluator:
             return np.zeros(len(self.panel.grid.days))
         if feature.kind.reads == "dividends":
             return compute(self.panel, dated)
-        return compute(
-            Reports(self.panel, dated, self[feature.parts[-1]]), *self._arguments(feature)
-        )
+        busy = self[feature.parts[-1]]
+        self._reports = self._reports or Reports(self.panel, dated, busy)
+        return compute(self._reports, *self._arguments(feature))
 
     def _over_span(self, feature: Feature) -> Array:
         """The mean of a calendar feature over the days from each origin's next to its target."""
@@ -164,12 +171,15 @@ class Evaluator:
 
 
 @lru_cache(maxsize=32)
-def _uses(wanted: frozenset[Feature], once: frozenset[Feature]) -> Counter[Feature]:
+def _uses(
+    wanted: frozenset[Feature], once: frozenset[Feature], has_reports: bool
+) -> Counter[Feature]:
     """How often each feature will be asked for. A count that is negative never runs out."""
     uses, waiting = Counter(once), [*(wanted | once)]
     seen = set(waiting)
     for feature in waiting:
-        parts = () if feature.kind.reads == "others" else feature.parts
+        is_given = feature.kind.reads in (("others",) if has_reports else ("others", "earnings"))
+        parts = () if is_given else feature.parts
         uses.update(parts)
         waiting += set(parts) - seen
         seen.update(parts)

@@ -57,6 +57,11 @@ class Grid:
         """`ordinal_of` each origin."""
         return self.ordinal_of(self.days)
 
+    @cached_property
+    def facts(self) -> dict[str, Array]:
+        """The calendar's features by name, as they are computed. All batches share them."""
+        return {}
+
     def ordinal_of(self, days: Days) -> Index:
         """The number of trading days after the first origin, up to each day. Negative before it."""
         every = np.append(days, self.days[0])

@@ -59,8 +59,11 @@ class Design:
     of_change: bool
 
     def since(self, first: int) -> "Design":
-        """Without the origins before the one at this position."""
-        days = slice(first, None)
+        """Without the origins before the one at this position.
+
+        Days are counted from the end, so that an array may hold only the last ones.
+        """
+        days = slice(first - len(self.grid.days), None)
         return replace(
             self,
             grid=self.grid.since(first),

@@ -113,7 +113,7 @@ def span_move(daily: Array, report: Array, horizon: int) -> Array:
 
 def _share_of_report(report: Array, horizon: int) -> Array:
     """The share of a span's variance that is expected to come from a report."""
-    return np.asarray(report, float) * (_REPORT_VARIANCE / (_REPORT_VARIANCE + horizon - 1))
+    return np.asarray(report.astype(float) * _REPORT_VARIANCE / (_REPORT_VARIANCE + horizon - 1))
 
 
 def first_origin_needed(seen: Index, origin: int, horizon: int) -> int:
@@ -146,7 +146,7 @@ def learn_shapes(errors: Array, seen: Index, horizon: int = 1) -> Array:
             np.maximum(sign * errors, 0),
             np.interp(tail, _TAILS, _mean_size(_LOW) / _mean_size(1)),
         )
-        low = (mean(own**_LOW, (size * typical) ** _LOW / 2, prior) / share) ** (1 / _LOW)
+        low = (mean(own * np.sqrt(own), (size * typical) ** _LOW / 2, prior) / share) ** (1 / _LOW)
         high = low * np.interp(tail, _TAILS, peakedness)
         high = np.sqrt(mean(own**2, share * high**2, prior) / share)
         tails.append(np.interp(high / low, peakedness, _TAILS))

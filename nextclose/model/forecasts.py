@@ -12,7 +12,7 @@ from nextclose.arrays import Array, Index, Mask
 from nextclose.features.evaluate import Evaluator
 from nextclose.model.design import Design
 from nextclose.model.distribution import Distribution, span_move
-from nextclose.model.levels import LEVELS
+from nextclose.model.levels import LEVELS, TRACKED
 from nextclose.model.regressions import CONSTANT, DIVIDEND, EARNINGS, EARNINGS_KNOWN, MOVE, PRICE
 from nextclose.parallel import in_parallel
 
@@ -141,7 +141,8 @@ def issue(
 ) -> Forecasts:
     """The forecasts made at the marked origins, as log returns. A new column starts here.
 
-    `shapes` broadcasts to (5, symbols, days).
+    `shapes` broadcasts to (5, symbols, days). The TRACKED levels alone are for a verdict, which
+    needs nothing else of the distribution.
     """
     grid, returns = design.grid, expected[PRICE][cells]
     columns = {
@@ -155,7 +156,8 @@ def issue(
         report, still = (marks[cells].astype(float) for marks in (design.report, design.still))
         law = Distribution.of(returns, expected[MOVE][cells], shape, report, still, grid.horizon)
         columns |= law.bounds(levels)
-        columns |= {"volatility": law.deviation(), "prob_up": law.chance_of_rise()}
+        if levels != TRACKED:
+            columns |= {"volatility": law.deviation(), "prob_up": law.chance_of_rise()}
     for name in sorted(expected.keys() - {PRICE, MOVE, CONSTANT}):
         columns[f"forecast_{name}"] = expected[name][cells]
     counts = np.count_nonzero(cells, axis=1)

@@ -21,7 +21,7 @@ class TrainingSums:
     `used` counts the rows on each day of the window. `span` is each group's first and last
     origin, as positions on the grid, and `extremes` its minima and maxima if the scaler needs
     them. `daily` has a pooled regression's sums for every day, if a walk-forward is to follow
-    and they fit in memory.
+    and they fit in memory. That walk needs no origin before the position `first_walked`.
     """
 
     moments: Moments
@@ -29,6 +29,7 @@ class TrainingSums:
     span: tuple[Index, Index]
     extremes: tuple[Array, Array] | None
     daily: DailyMoments | None
+    first_walked: int = 0
 
     def scaler(self, regression: Regression) -> Scaler:
         """The regression's scaler, fitted to these rows."""
@@ -94,7 +95,8 @@ def _joined(first: TrainingSums, second: TrainingSums, in_place: bool) -> Traini
         low, high = map(np.vstack, zip(first.extremes, second.extremes, strict=True))
         extremes = low, high
     daily = first.daily and second.daily and first.daily.plus(second.daily, in_place=in_place)
-    return TrainingSums(moments, first.used + second.used, span, extremes, daily)
+    walked = min(first.first_walked, second.first_walked)
+    return TrainingSums(moments, first.used + second.used, span, extremes, daily, walked)
 
 
 def _pooled(groups: TrainingSums) -> TrainingSums:
@@ -109,4 +111,4 @@ def _pooled(groups: TrainingSums) -> TrainingSums:
         groups.extremes[0].min(axis=0, keepdims=True),
         groups.extremes[1].max(axis=0, keepdims=True),
     )
-    return TrainingSums(moments, groups.used, span, extremes, groups.daily)
+    return replace(groups, moments=moments, span=span, extremes=extremes)

@@ -40,7 +40,8 @@ def refit_history(run: Runner, job: Refitting, sums: Sums) -> CoefficientHistory
 
 def refit_daily(span: int, spans: int, job: Refitting, sums: Sums) -> CoefficientHistory:
     """Solve each pooled regression exactly at the origins of one of so many spans."""
-    seen = np.array_split(job.refit_days, spans)[span]
+    first = min((each.first_walked for each in sums.values()), default=0)
+    seen = np.array_split(job.refit_days[first:], spans)[span]
     chosen = job.refitted if len(seen) else ()
     return {r: refit_pool(r, seen, sums[r].daily, partial(job.rows, r)) for r in chosen}
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from nextclose.arrays import Array, Index
 from nextclose.evaluation.evidence import ErrorSums, judge_symbols, sum_errors
-from nextclose.evaluation.walk_forward import CoefficientHistory, recent_walk
+from nextclose.evaluation.walk_forward import CoefficientHistory, recent_days, recent_walk
 from nextclose.features.evaluate import Context
 from nextclose.linear.moments import Rows
 from nextclose.linear.scalers import Scaler
@@ -100,7 +100,9 @@ def extract_features(batches: Sequence[Batch], job: Training) -> Sums:
 
     def extract(batch: Batch) -> Sums:
         design = job.workspace.write_features(batch, chosen, partial(job.compute, batch))
-        return {r: sum_rows(r, design.rows[r.name], design.grid, r in daily) for r in chosen}
+        sums = {r: sum_rows(r, design.rows[r.name], design.grid, r in daily) for r in chosen}
+        first = recent_days(design)[1]
+        return {r: replace(each, first_walked=first) for r, each in sums.items()}
 
     return add_sums(map(extract, batches))
 

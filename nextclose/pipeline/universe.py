@@ -21,7 +21,8 @@ from nextclose.reasons import Reason, stale
 from nextclose.storage.symbols import SymbolInfo
 
 BATCH_CELLS = 200_000  # symbols times days: large enough to vectorise, and about 100 MB
-_USUAL_FEATURES = 64  # a few more than the default preset has
+_MANY_SYMBOLS = 1024  # from here on, a batch is small beside its universe even at twice the size
+_USUAL_FEATURES = 80  # a few more than the default preset has
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +126,7 @@ class Universe:
         span = self.first, self.last
         days = max(1, len(self.calendar.trading_days(*span)))
         # A power of two, so that a batch is whole shards or an even part of one.
-        size = 1 << max(0, (batch_cells(presets) // days).bit_length() - 1)
+        size = 1 << max(0, (batch_cells(presets, len(self.infos)) // days).bit_length() - 1)
         parts = (slice(at, at + size) for at in range(0, len(self.infos), size))
         return [Batch(self.source, self.infos[at], span, i, at) for i, at in enumerate(parts)]
 
@@ -165,10 +166,12 @@ def by_calendar(
     return universes
 
 
-def batch_cells(presets: Iterable[Settings]) -> int:
+def batch_cells(presets: Iterable[Settings], symbols: int = 1) -> int:
     """How many symbols times days a batch may have.
 
     Each feature takes an array of that size, and with many the sums need room too.
     """
     features = {feature for settings in presets for feature in inputs(settings)}
-    return int(BATCH_CELLS / max(len(features) / _USUAL_FEATURES, 1) ** 1.5)
+    if len(features) <= _USUAL_FEATURES:
+        return BATCH_CELLS * (2 if symbols >= _MANY_SYMBOLS else 1)
+    return int(BATCH_CELLS / (len(features) / _USUAL_FEATURES) ** 1.75)

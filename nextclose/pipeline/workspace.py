@@ -7,11 +7,13 @@ from typing import Protocol
 
 import numpy as np
 
+from nextclose.evaluation.walk_forward import recent_days
 from nextclose.features.panel import Grid
+from nextclose.linear.moments import Rows
 from nextclose.model.design import Design
 from nextclose.model.fitted import Model
 from nextclose.model.forecasts import Forecasts
-from nextclose.model.regressions import PRICE, WALKED, Regression
+from nextclose.model.regressions import MOVE, PRICE, WALKED, Regression
 from nextclose.model.sums import has_daily_sums
 from nextclose.pipeline.universe import Batch
 from nextclose.storage.model_registry import ModelId
@@ -22,7 +24,7 @@ from nextclose.storage.working_files import Folder, WorkingFiles, prune
 # Gives a batch's rows for some regressions
 Loader = Callable[[Sequence[Regression]], Design]
 
-HELD_BYTES = 1_200_000_000  # some 2,000 symbols of 20 years, with the default preset
+HELD_BYTES = 1_200_000_000  # some 4,000 symbols of 20 years, with the default preset
 
 
 class Workspace(Protocol):
@@ -120,14 +122,23 @@ class MemoryWorkspace:
 
 
 def _for_walk(design: Design, chosen: Sequence[Regression]) -> Design:
-    """Only what is read again. Once a regression has its daily sums, that is its features."""
-    rows, nothing = {}, np.broadcast_to(0.0, design.present.shape)
-    for each in (each for each in chosen if each.name in WALKED):
-        rows[each.name] = design.rows[each.name]
-        if each.name != PRICE and has_daily_sums(each, design.grid):
-            rows[each.name] = replace(rows[each.name], target=nothing, weight=nothing)
+    """Only what is read again.
+
+    Once a regression has its daily sums, that is its features on the days that are walked.
+    """
+    rows = {each.name: design.rows[each.name] for each in chosen if each.name in WALKED}
     levels = {name: values for name, values in design.levels.items() if name in rows}
-    return replace(design, rows=rows, levels=levels)
+    recent = design.since(recent_days(design)[1])
+    nothing = np.broadcast_to(0.0, recent.present.shape)
+    for each in chosen:
+        if each.name in rows.keys() - {PRICE} and has_daily_sums(each, design.grid):
+            rows[each.name] = Rows(
+                [*map(np.copy, recent.rows[each.name].columns)], nothing, nothing
+            )
+    if MOVE in levels:
+        levels[MOVE] = recent.levels[MOVE].copy()
+    still, report = (m.copy() if m.any() else nothing for m in (recent.still, recent.report))
+    return replace(design, rows=rows, levels=levels, still=still, report=report)
 
 
 def _bytes(design: Design) -> int:
