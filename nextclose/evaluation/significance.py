@@ -36,7 +36,7 @@ def t_of_means(values: Array, edges: Index, horizon: int = 1, least: float = 0.0
         if horizon > 1:
             # Bartlett's weights and the estimated mean each take a known part off the variance.
             kept = (1 - horizon / (3 * width)) * max(1 - width / n + (width / n) ** 2 / 3, 1 / 3)
-            statistics[runs] = _as_normal(statistics[runs] * kept**0.5, n / width)
+            statistics[runs] = _as_normal(statistics[runs] * kept**0.5, 1 + n / width)
     return statistics
 
 
