@@ -9,7 +9,7 @@ from prefect.states import Completed
 
 from nextclose.config import load_config
 from nextclose.model.settings import configured_presets, other_securities
-from nextclose.pipeline.ingest.events import read_event_files, store_events
+from nextclose.pipeline.ingest.events import follow_splits, read_event_files, store_events
 from nextclose.pipeline.ingest.files import apply_calendars, ingest_files
 from nextclose.pipeline.ingest.request import Ingested, IngestFailed, IngestRequest, make_request
 from nextclose.pipeline.ingest.yahoo import choose_downloads
@@ -86,7 +86,7 @@ def ingest(
 def _take_in(store: Store, request: IngestRequest, spared: Collection[str]) -> Ingested:
     """Read files, download all but the `spared` symbols, and score. The caller holds the lock."""
     with flow_runner() as run:  # no Dask: a dead worker's transaction cannot be repeated
-        event_files = read_event_files(store, request)
+        event_files, before = read_event_files(store, request), dict(read_symbols(store))
         result = ingest_files(run, store, request)
         request = request.knowing(result.outcomes)
         due, passed_over = choose_downloads(store, request, {*result.outcomes, *spared})
@@ -94,6 +94,7 @@ def _take_in(store: Store, request: IngestRequest, spared: Collection[str]) -> I
         if due:
             result |= run.call(download, store, request, due)
         result.add(apply_calendars(store, request))
+        follow_splits(store, before)
         if event_files:
             result |= run.result(run.submit(store_events, store, event_files))
         if result.shares and request.config.yahoo.events:

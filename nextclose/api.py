@@ -234,7 +234,7 @@ def _universes(
         if (symbol := spelt_as(name, source.every)) not in source.every:
             raise InputError(f"A feature reads {name}, which is not among the bars. Add its rows.")
         others[name] = source.every[symbol]
-    table = read_events(events)
+    table = read_events(events, {symbol: info.last_date for symbol, info in source.infos.items()})
     named = [] if table is None else table["symbol"].unique().tolist()
     if named and not any(spelt_as(name, source.every) in source.every for name in named):
         source.notes.append(f"The events are of other symbols than the bars, such as {named[0]}.")

@@ -5,14 +5,14 @@ from datetime import date
 
 import pandas as pd
 
-from nextclose.bars.events import DIVIDEND, EARNINGS, SAME_REPORT
+from nextclose.bars.events import DIVIDEND, EARNINGS, SAME_DIVIDEND, SAME_REPORT
 
 YAHOO = "yahoo"  # as a `source`; any other is a file's path
 
 _KEY = ["symbol", "kind", "date"]
 # Two sources mean the same event by dates this near. Once a dividend is paid, they must be nearer,
 # since some funds pay every week.
-_SAME = {EARNINGS: pd.Timedelta(SAME_REPORT), DIVIDEND: pd.Timedelta(days=20)}
+_SAME = {EARNINGS: pd.Timedelta(SAME_REPORT), DIVIDEND: pd.Timedelta(SAME_DIVIDEND)}
 _SAME_ONCE_PAID = pd.Timedelta(days=5)
 _LATELY = pd.Timedelta(days=14)
 
@@ -22,12 +22,14 @@ def with_file(
 ) -> pd.DataFrame:
     """A file's events in place of those that it gave before, and of other dates for the same ones.
 
-    A file of only recent and coming dates is a rolling calendar, and leaves earlier ones alone.
+    A file with no history, that is with at most one old date of a kind for each symbol, is a
+    rolling calendar. It leaves the past events before each symbol's first date alone.
     """
-    first = new["date"].min() if len(new) else pd.Timestamp.max
-    is_rolling = first > pd.Timestamp(max(last_bars.values(), default=date.max)) - _LATELY
-    stays = is_rolling & has_passed(stored, last_bars) & (stored["date"] < first)
-    return _displacing(
+    is_old = new["date"] <= pd.Timestamp(max(last_bars.values(), default=date.max)) - _LATELY
+    is_rolling = not new[is_old].drop_duplicates(_KEY).duplicated(_KEY[:2]).any()
+    firsts = new.groupby(_KEY[:2])["date"].min().reindex(pd.MultiIndex.from_frame(stored[_KEY[:2]]))
+    stays = is_rolling & has_passed(stored, last_bars) & ~(stored["date"] >= firsts.to_numpy())
+    return displacing(
         stored[stays | (stored["source"] != source)], new.assign(source=source), last_bars
     )
 
@@ -38,7 +40,7 @@ def with_yahoo(
     """Yahoo's events, except those for which a user's file has a date."""
     from_files = stored[stored["source"] != YAHOO]
     new = new[~_is_among(new, _rivals(new, from_files, last_bars))].assign(source=YAHOO)
-    return pd.concat([from_files, _displacing(stored[stored["source"] == YAHOO], new, last_bars)])
+    return pd.concat([from_files, displacing(stored[stored["source"] == YAHOO], new, last_bars)])
 
 
 def has_passed(events: pd.DataFrame, last_bars: Mapping[str, date]) -> pd.Series:
@@ -47,9 +49,10 @@ def has_passed(events: pd.DataFrame, last_bars: Mapping[str, date]) -> pd.Series
     return events["date"] <= newest
 
 
-def _displacing(
+def displacing(
     stored: pd.DataFrame, new: pd.DataFrame, last_bars: Mapping[str, date]
 ) -> pd.DataFrame:
+    """The new events, and the stored ones for which those have no date."""
     rivals = _rivals(new, stored, last_bars)
     return pd.concat(
         [stored[~_is_among(stored, rivals.assign(date=rivals["rival"]))], new], ignore_index=True

@@ -18,6 +18,7 @@ BEFORE_OPEN, AFTER_CLOSE = "before_open", "after_close"
 
 NOTICE = np.timedelta64(30, "D")  # an event without `announced` counts from this long before
 SAME_REPORT = np.timedelta64(45, "D")  # two dates this near are one quarter's report
+SAME_DIVIDEND = np.timedelta64(20, "D")
 _NEVER = np.datetime64(date.max)
 
 
@@ -79,19 +80,27 @@ def _dated(events: pd.DataFrame, calendar: Calendar) -> Dated:
     dates, announced = (events[name].to_numpy("datetime64[D]") for name in ("date", "announced"))
     known = np.where(np.isnat(announced), dates - NOTICE, announced)
     rows = {str(symbol): np.asarray(at) for symbol, at in events.groupby("symbol").indices.items()}
-    day, withdrawn = calendar.after(dates - 1), np.full(len(dates), _NEVER)
+    day, withdrawn = calendar.after(dates - 1), _withdrawals(events, dates, known)
     if events["kind"].iloc[0] == DIVIDEND:
         return Dated(rows, day, known, withdrawn, events["amount"].to_numpy(float))
-    # Of two dates for one report, the one that was announced later takes the other's place.
-    symbols = events["symbol"].to_numpy()
+    return Dated(rows, day, known, withdrawn, _is_late(events["time"], dates, day, calendar))
+
+
+def _withdrawals(events: pd.DataFrame, dates: Days, known: Days) -> Days:
+    """When each row gives way to a later one for the same event. Other cash is another dividend."""
+    symbols, cash = events["symbol"].to_numpy(), events["amount"].to_numpy(float)
+    reach = SAME_DIVIDEND if events["kind"].iloc[0] == DIVIDEND else SAME_REPORT
+    is_stated, withdrawn = events["announced"].notna().to_numpy(), np.full(len(dates), _NEVER)
     for apart in count(1):
-        is_near = dates[apart:] - dates[:-apart] <= SAME_REPORT
+        is_near = dates[apart:] - dates[:-apart] <= reach
         if not len(rivals := np.flatnonzero(is_near & (symbols[apart:] == symbols[:-apart]))):
             break
+        rivals = rivals[~(np.abs(cash[rivals] - cash[rivals + apart]) > 0)]
         for old, new in ((rivals, rivals + apart), (rivals + apart, rivals)):
-            moved = (announced[new] > known[old]) & (announced[new] <= dates[old])
-            withdrawn[old[moved]] = np.minimum(withdrawn[old[moved]], announced[new[moved]])
-    return Dated(rows, day, known, withdrawn, _is_late(events["time"], dates, day, calendar))
+            is_news = is_stated[new] | (dates[new] == dates[old])
+            moved = is_news & (known[new] > known[old]) & (known[new] <= dates[old])
+            withdrawn[old[moved]] = np.minimum(withdrawn[old[moved]], known[new[moved]])
+    return withdrawn
 
 
 def _is_late(times: pd.Series, dates: Days, days: Days, calendar: Calendar) -> Array:

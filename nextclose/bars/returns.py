@@ -39,3 +39,9 @@ def dividends_paid(bars: Bars) -> Array:
     """The cash that went ex on each bar, as its adjusted close shows it. Else 0."""
     share = -np.expm1(quoted_returns(bars) - log_returns(bars))
     return np.where(share > _SMALLEST_DIVIDEND, share * np.roll(bars.close, 1), 0.0)
+
+
+def share_sizes(bars: Bars) -> Array:
+    """What one symbol's share on each bar is worth in shares of its first bar, after splits."""
+    steps = np.diff(np.log(bars.close)) - np.nan_to_num(quoted_returns(bars)[1:])
+    return np.asarray(np.exp(np.append(0, steps.cumsum())))

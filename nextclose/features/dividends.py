@@ -4,7 +4,7 @@ import numpy as np
 
 from nextclose.arrays import Array, Days
 from nextclose.bars.events import Dated
-from nextclose.bars.returns import dividends_paid
+from nextclose.bars.returns import dividends_paid, share_sizes
 from nextclose.features.panel import Panel
 
 _MEMORY = 400  # days within which the last regular dividend must lie
@@ -17,23 +17,26 @@ def coming_dividends(panel: Panel, dated: Dated) -> Array:
     (rows, owner), grid = dated.of(panel.bars.symbols), panel.grid
     days = grid.ordinal_of(dated.day[rows])
     event, origin = grid.origins_within(days - grid.horizon, days - 1)
-    counts = dated.known[rows][event] <= grid.days[origin]
+    today = grid.days[origin]
+    counts = (dated.known[rows][event] <= today) & (today < dated.withdrawn[rows][event])
     event, origin = event[counts], origin[counts]
-    amounts = dated.value[rows]
-    if len(blank := np.unique(event[np.isnan(amounts[event])])):
-        paid = dividends_paid(panel.bars)
-        firsts = np.maximum(grid.calendar.after(dated.day[rows], -grid.horizon), dated.known[rows])
-        for i in blank:
-            symbol = panel.bars.symbols[owner[i]]
-            bars, listed = panel.bars.rows_of(symbol), dated.rows[symbol]
+    amounts = dated.value[rows][event]
+    firsts = np.maximum(grid.calendar.after(dated.day[rows], -grid.horizon), dated.known[rows])
+    blank = np.isnan(amounts)
+    for position in np.unique(owner[event[blank]]):
+        bars = panel.bars.select([symbol := panel.bars.symbols[position]])
+        if not len(bars):
+            continue
+        sizes, listed = share_sizes(bars), dated.rows[symbol]
+        paid, seen = dividends_paid(bars) / sizes, np.maximum(dated.day, dated.known)[listed]
+        for i in np.flatnonzero(blank & (owner[event] == position)):
+            size = sizes[bars.date.searchsorted(grid.days[origin[i]], "right") - 1]
             # The bars come first, since they stay on the basis of the closes after a split.
-            amounts[i] = _last_regular(
-                panel.bars.date[bars], paid[bars], firsts[i]
-            ) or _last_regular(
-                np.maximum(dated.day, dated.known)[listed], dated.value[listed], firsts[i]
+            amounts[i] = size * _last_regular(bars.date, paid, firsts[event[i]]) or _last_regular(
+                seen, dated.value[listed], firsts[event[i]]
             )
     cash = np.zeros(panel.present.shape)
-    np.add.at(cash, (owner[event], origin), amounts[event])
+    np.add.at(cash, (owner[event], origin), amounts)
     return np.where(cash < panel.spread(panel.bars.close), cash, 0.0)
 
 

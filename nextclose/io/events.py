@@ -1,7 +1,9 @@
 """Tables of earnings reports and dividends, from a file or a frame."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from nextclose import limits
-from nextclose.bars.events import AFTER_CLOSE, BEFORE_OPEN, DIVIDEND, EARNINGS
+from nextclose.arrays import Days
+from nextclose.bars.event_merge import displacing
+from nextclose.bars.events import AFTER_CLOSE, BEFORE_OPEN, DIVIDEND, EARNINGS, NOTICE
 from nextclose.errors import InputError
 from nextclose.io.cells import BLANKS, CellError, refuse
 from nextclose.io.columns import fold
@@ -37,18 +41,35 @@ _TIMES = {
     None: "unknown tas tns tbd tba timenotsupplied",
 }
 
+_ZONES = {
+    "America/New_York": "et est edt",
+    "America/Chicago": "ct cst cdt",
+    "America/Denver": "mt mst mdt",
+    "America/Los_Angeles": "pt pst pdt",
+    "Europe/London": "bst",
+    "Europe/Berlin": "cet cest",
+    "Asia/Tokyo": "jst",
+}
+_KEY = ["symbol", "date", "kind"]
 
-def read_events(given: EventsLike) -> pd.DataFrame | None:
-    """The events of frames, files or folders, with the columns of events/ but `source`."""
+
+def read_events(given: EventsLike, last_bars: Mapping[str, date] = {}) -> pd.DataFrame | None:
+    """The events of frames, files or folders, with the columns of events/ but `source`.
+
+    Of two parts' dates for one event, the later part's counts, as in a store with these last bars.
+    """
     parts: list[pd.DataFrame] = []
     for each in given if isinstance(given, list | tuple) else [] if given is None else [given]:
         if isinstance(each, pd.DataFrame):
-            parts.append(_events(_as_table(each)))
+            parts.append(_each_once(_events(_as_table(each))))
         elif isinstance(each, str | Path):
             parts += map(read_events_file, price_files(each))
         else:
             raise InputError(f"events must be a DataFrame or a path, not a {type(each).__name__}.")
-    return _each_once(pd.concat(parts)) if parts else None
+    if not parts:
+        return None
+    events = reduce(partial(displacing, last_bars=last_bars), parts)
+    return events.sort_values(_KEY, ignore_index=True)
 
 
 def read_events_file(
@@ -61,8 +82,8 @@ def read_events_file(
 
 def _as_table(frame: pd.DataFrame) -> Table:
     """A caller's frame as a file's table, so that one reader serves both."""
-    frame = frame.reset_index(drop=not any(frame.index.names))
-    mixed = [name for name, kind in frame.dtypes.items() if kind == np.dtype(object)]
+    frame = frame.reset_index(drop=all(n is None or n in frame for n in frame.index.names))
+    mixed = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]
     columns = [pa.array(cells) for _, cells in frame.astype(dict.fromkeys(mixed, "str")).items()]
     name = Path("events")
     return Table(name, sheet_of(name, pa.table(columns, names=list(map(str, frame.columns)))))
@@ -78,7 +99,7 @@ def _events(table: Table) -> pd.DataFrame:
     }
     implied = [kind for kind in _KINDS if kind in own]
     dated = own.get(implied[0]) if len(implied) == 1 else own.get("date")
-    if not (dated and table.symbol_column and (implied or "kind" in own)):
+    if not (dated and table.symbol_column and (len(implied) == 1 or "kind" in own)):
         raise InputError(
             f"{table.path}: a table of events needs the columns symbol, date and kind "
             f"(earnings or dividend), and this has: {', '.join(table.names[:20]) or 'none'}."
@@ -86,8 +107,11 @@ def _events(table: Table) -> pd.DataFrame:
     nothing, stamps = np.full(len(table), None), table.times(dated)
     with table.blaming(dated):
         refuse(np.isnat(stamps.local), "is no date. Give every event its date.")
-    kinds = implied[0] if len(implied) == 1 else _read(table, own["kind"], _kind)
+    kinds = _read(table, own["kind"], _kind) if "kind" in own else implied[0]
     times = _read(table, own["time"], _time) if "time" in own else nothing
+    times = np.where(pd.isna(times), _clocks(stamps), times)
+    for column in (own.get("time"), dated):
+        times = _with_offsets(table, column, times, stamps.days) if column else times
     amounts = table.numbers(own["amount"]) if "amount" in own else nothing.astype(float)
     announced = table.days(own["announced"]) if "announced" in own else nothing
     events = pd.DataFrame(
@@ -95,7 +119,7 @@ def _events(table: Table) -> pd.DataFrame:
             "symbol": pd.array(read_symbols_column(table, table.symbol_column), "str"),
             "date": stamps.days,
             "kind": kinds,
-            "time": pd.array(np.where(pd.isna(times), _clocks(stamps), times), "str"),
+            "time": pd.array(times, "str"),
             "amount": amounts,
             "announced": announced.astype("datetime64[D]"),
         }
@@ -152,9 +176,33 @@ def _clocks(stamps: Stamps) -> np.ndarray:
     return clocks
 
 
+def _with_offsets(table: Table, column: str, times: np.ndarray, days: Days) -> np.ndarray:
+    """The times, with that day's offset where a cell of the column ends in a zone's name."""
+    cells = pd.Series(table.text(column), dtype="str").str.lower()
+    names = cells.str.extract(r"(?:\d|[ap]m) ([a-z]{1,3}t)$")[0]
+    names = names[pd.Series(times, dtype="str").str.len() == len("16:00")]
+    for name, own in names.groupby(names):
+        zone = next((zone for zone, words in _ZONES.items() if name in words.split()), None)
+        if not zone:
+            with table.blaming(column):
+                raise CellError(own.index[0], "has an unknown zone. Give an offset, as in +05:30.")
+        noons = pd.DatetimeIndex(days[own.index] + np.timedelta64(12, "h")).tz_localize(zone)
+        times[own.index] += [noon.isoformat()[-len("+05:30") :] for noon in noons]
+    return times
+
+
 def _each_once(events: pd.DataFrame) -> pd.DataFrame:
-    """Without repeats. Two amounts on one day are two dividends, such as a special one."""
-    key = ["symbol", "date", "kind"]
-    events = events.sort_values(["amount", "announced", "time"], kind="stable")
-    is_vague = events.duplicated(key) & events["amount"].isna()
-    return events[~is_vague].drop_duplicates([*key, "amount"]).sort_values(key, ignore_index=True)
+    """Without repeats. Two amounts on one day are two dividends, such as a special one.
+
+    A row that became known later is no repeat. It takes what it leaves blank from the earlier.
+    """
+    events = events.assign(known=events["announced"].fillna(events["date"] - NOTICE))
+    events = events.sort_values([*_KEY, "known", "amount", "time"])
+    is_vague = events.duplicated([*_KEY, "known"]) & events["amount"].isna()
+    is_afterthought = events.duplicated(_KEY) & (events["known"] > events["date"])
+    events = events[~is_vague & ~is_afterthought]
+    events = events.assign(
+        **{name: events.groupby(_KEY)[name].ffill() for name in ("time", "amount")}
+    )
+    events = events.drop_duplicates([*_KEY, "known", "amount"], ignore_index=True)
+    return events.drop(columns="known")

@@ -10,7 +10,7 @@ from tests.simulate import events_of
 
 LAST_BARS = {"A": date(2024, 3, 8)}
 PAST, COMING = "A 2023-11-02 earnings", "A 2024-04-25 earnings"
-MOVED = "A 2024-05-02 earnings"
+OLD, MOVED = "A 2023-08-03 earnings", "A 2024-05-02 earnings"
 
 
 def after(*deliveries):
@@ -32,7 +32,7 @@ def after(*deliveries):
     [
         ([("a", PAST, COMING), ("a", PAST, MOVED)], [PAST, MOVED]),
         ([("a", PAST, COMING), ("a", PAST)], [PAST]),
-        ([("a", "A 2023-08-03 earnings", PAST), ("a", PAST)], [PAST]),
+        ([("a", "A 2023-02-02 earnings", OLD, PAST), ("a", OLD, PAST)], [OLD, PAST]),
         ([("a", PAST, COMING), ("a", MOVED)], [PAST, MOVED]),
         ([("a", PAST, COMING), ("a",)], [PAST]),
         ([("a", PAST, COMING), ("b", MOVED)], [PAST, MOVED]),
@@ -55,6 +55,12 @@ def after(*deliveries):
 )
 def test_earnings(deliveries, expected):
     assert after(*deliveries) == expected
+
+
+def test_a_rolling_calendar_with_each_symbols_last_dates_keeps_the_history():
+    last = "A 2023-01-20 dividend"
+    found = after(("a", OLD, PAST), ("a", last, COMING))
+    assert found == [last, OLD, PAST, COMING]
 
 
 def test_a_coming_dividend_moves_and_a_paid_one_stays():

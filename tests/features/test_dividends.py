@@ -1,6 +1,7 @@
 """A known dividend comes off the forecast, and outcomes are quoted closes."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import nextclose
@@ -56,6 +57,40 @@ def test_without_an_amount_it_is_the_last_regular_one():
     ]
     assert coming(blank, *listed, bars=closes).dividend["A"] == 0.45
     assert coming(blank, bars=closes).dividend["A"] == 0
+
+
+@pytest.mark.parametrize("adjusted", [True, False])
+def test_the_last_one_is_carried_across_a_split_that_the_closes_show(adjusted):
+    bars, after = BARS.assign(rebased=False), BARS.date >= "2021-09-01"
+    bars.loc[after, PRICES[:-1] if adjusted else PRICES] /= 4
+    bars.loc[bars.date == "2021-09-01", "rebased"] = not adjusted
+    assert coming("A 2021-10-19 dividend", bars=bars).dividend["A"] == pytest.approx(0.1125, 0.05)
+
+
+def test_a_later_row_or_file_moves_it():
+    old = "A 2021-10-19 dividend amount=0.5 announced=2021-10-01"
+    new = "A 2021-10-21 dividend amount=0.5 announced=2021-10-11"
+    assert coming(old, new).dividend["A"] == 0
+    assert coming(old, new, preset="week").dividend["A"] == 0.5
+    files = [events_of(old), events_of("A 2021-10-21 dividend amount=0.51")]
+    assert nextclose.forecast(BARS, events=files, preset="week").dividend[0] == 0.51
+
+
+def test_a_later_row_for_the_same_day_counts_from_then_and_changes_nothing_before():
+    early = ["A 2021-10-14 dividend announced=2021-10-01", "B 2021-10-14 earnings time=before_open"]
+    late = ["A 2021-10-14 dividend amount=0.7", "B 2021-10-14 earnings time=after_close"]
+    late = [f"{row} announced=2021-10-12" for row in late]
+    first, both = (
+        nextclose.backtest(BARS, "2021-10-14", events=events_of(*rows), preset=["default", "week"])
+        for rows in (early, early + late)
+    )
+    before = both.origin_date < "2021-10-12"
+    pd.testing.assert_frame_equal(both[before], first[before])
+    assert both.query("preset == 'default' and symbol == 'A'").dividend.tolist() == [0.7, 0, 0]
+    assert both.query("preset == 'default' and symbol == 'B'").earnings.tolist()[:2] == [
+        False,
+        True,
+    ]
 
 
 def test_an_amount_in_other_units_is_left_out():

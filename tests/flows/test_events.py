@@ -68,6 +68,28 @@ def test_a_watched_file_gives_pythons_forecasts_and_its_edits_are_followed(cli):
     assert len(json.loads(broken.stdout)) == 2 and dates()[-1] == "2024-03-14"
 
 
+def test_a_file_that_takes_anothers_place_in_a_watched_folder_withdraws_its_coming_dates(cli):
+    KNOWN.to_parquet("bars.parquet")
+    Path("events").mkdir()
+    write_settings('files = ["bars.parquet"]\nevents = ["events"]')
+    Path("events/1.csv").write_text("symbol,ex_date\nA,2023-12-08\nA,2024-03-12")
+    cli("ingest")
+    Path("events/1.csv").unlink()
+    Path("events/2.csv").write_text("symbol,ex_date\nB,2024-03-12")
+    assert "1.csv has been replaced" in cli("ingest").stderr
+    assert dates("dividend") == ["2023-12-08"]
+
+
+def test_a_past_report_does_not_displace_yahoos_coming_one(cli, yahoo, set_now):
+    yahoo.add(BARS)
+    soon = pd.Timestamp(PAST[-1]) + pd.Timedelta(days=42)
+    yahoo.list_events("A", [f"{day} 16:00" for day in (*PAST, soon.date())], [str(soon.date())])
+    set_now(f"{soon.date()}T22:00Z")
+    write_settings("")
+    cli("ingest", "A")
+    assert dates() == [*PAST, str(soon.date())]
+
+
 def test_a_bad_file_that_is_named_stops_the_run_before_anything_is_stored(cli):
     KNOWN.to_parquet("bars.parquet")
     result = cli("ingest", "--files", "bars.parquet", "--events", "bars.parquet")
@@ -146,8 +168,9 @@ def test_only_shares_are_asked_for_and_only_if_the_settings_allow(cli, yahoo):
 def test_after_a_split_the_dividends_are_on_the_new_basis(cli, yahoo, set_now):
     yahoo.add(BARS)
     yahoo.split("A", "2024-03-08", 4)
-    write_settings("")
-    for day, amounts in ((TODAY, [1.6, 2.0]), ("2024-03-08", [0.4, 0.5])):
+    events_of("A 2024-03-15 dividend amount=2.4").to_csv("events.csv", index=False)
+    write_settings('events = ["events.csv"]')
+    for day, amounts in ((TODAY, [1.6, 2.0, 2.4]), ("2024-03-08", [0.4, 0.5, 0.6])):
         set_now(f"{day}T22:00Z")
         cli("ingest", "A")
         np.testing.assert_allclose(stored("events").amount, amounts)

@@ -32,7 +32,9 @@ def read(tmp_path):
         "My events\n\nsymbol,date,event,timing,amount,announced\n"
         "A,1/25/2024,earnings,After Market Close,,\n"
         "A,2/9/2024,dividend,n/a,$0.24,1/25/2024\nB,4/16/2024 06:45,earnings,,,\n",
-        CLEAN + CLEAN.partition("\n")[2] + "A,2024-01-25,earnings,,,\nA,2024-02-09,dividend,,,\n",
+        CLEAN
+        + CLEAN.partition("\n")[2]
+        + "A,2024-01-25,earnings,,,\nA,2024-02-09,dividend,,,2024-01-25",
     ],
     ids=["european", "american", "repeats"],
 )
@@ -51,6 +53,8 @@ def test_a_frame_gives_what_its_file_gives(read, tmp_path):
         frame,
         typed,
         frame.set_index(["symbol", "date"]),
+        frame.set_index("symbol", drop=False),
+        frame.assign(date=pd.PeriodIndex(frame.date, freq="D")),
         expected,
         [frame[:1], frame[1:]],
     ):
@@ -58,8 +62,15 @@ def test_a_frame_gives_what_its_file_gives(read, tmp_path):
     assert read_events(frame[:0]).empty and read(CLEAN.partition("\n")[0] + "\n").empty
 
 
+def test_a_zones_name_is_that_days_offset(read):
+    rows = "A,2024-01-25,1:05 PM PT\nB,2024-07-25,9:00 CET\nC,2024-07-25 16:00 EDT,"
+    times = read(f"symbol,earnings_date,time\n{rows}\nD,2024-07-25,16:00").time.tolist()
+    assert times == ["13:05-08:00", "09:00+02:00", "16:00-04:00", "16:00"]
+
+
 def test_the_name_of_the_dates_can_say_their_kind(read):
     assert read("symbol,ex_date,amount\nA,2024-02-09,0.24").kind.tolist() == ["dividend"]
+    assert read("symbol,report_date,kind\nA,2024-02-09,dividend").kind.tolist() == ["dividend"]
     timed = read("symbol,Earnings Date\nA,2024-01-25 16:00:00-05:00\nB,2024-01-25 00:00:00-05:00")
     assert timed.kind.tolist() == ["earnings"] * 2
     assert timed.time.fillna("").tolist() == ["16:00-05:00", ""]
@@ -71,6 +82,8 @@ def test_the_name_of_the_dates_can_say_their_kind(read):
         ("kind", "sort", "needs the columns symbol, date and kind"),
         (",dividend", ",split", "line 3, column 'kind': 'split' is no kind of event"),
         ("06:45", "teatime", "line 4, column 'time': 'teatime' is no time"),
+        ("06:45", "06:45 XYT", "line 4, column 'time': '06:45 XYT' has an unknown zone"),
+        ("kind,time", "ex_date,report_date", "needs the columns symbol, date and kind"),
         ("0.24", "-0.24", "line 3, column 'amount': '-0.24' is no dividend"),
         ("2024-02-09", "", "line 3, column 'date': '' is no date"),
         ("\nB,", "\n,", "line 4, column 'symbol': '' is no symbol"),

@@ -125,4 +125,6 @@ def _checked(reports: pd.DataFrame, bars: Bars, calendar: Calendar) -> pd.DataFr
     for step in (-1, 1):
         dates[shifts == step] = calendar.after(dated.day[shifts == step], step)
     kept = reports.assign(date=dates)[~np.isnan(shifts)]
-    return kept[~(kept["date"].diff() <= pd.Timedelta(SAME_REPORT))]
+    is_repeat = kept["date"].diff() <= pd.Timedelta(SAME_REPORT)
+    is_next = (kept["date"] >= bars.date[-1]).cumsum() == 1  # no past report displaces it
+    return kept[np.asarray(~is_repeat | is_next)]
