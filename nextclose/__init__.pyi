@@ -1,9 +1,9 @@
 from .analysis.linear import ols as ols
 from .analysis.linear import stepwise as stepwise
 from .analysis.seasons import seasonality as seasonality
-from .api import backtest as backtest
-from .api import evidence as evidence
-from .api import forecast as forecast
+from .api.backtests import backtest as backtest
+from .api.backtests import evidence as evidence
+from .api.forecasts import forecast as forecast
 from .errors import InputError as InputError
 from .errors import NextcloseError as NextcloseError
 from .features.outside import Series as Series

@@ -1,15 +1,16 @@
 """A model's working files: its features, its scaled features and its recent walk-forward."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from nextclose.arrays import Array, Mask
+from nextclose.bars.table import symbol_runs
 from nextclose.evaluation.track import BOUNDS
 from nextclose.features.panel import Grid
 from nextclose.linear.moments import Rows
@@ -20,6 +21,7 @@ from nextclose.storage.layout import WORKING
 from nextclose.storage.model_registry import ModelId, newest_by_market
 from nextclose.storage.store import Store
 
+Columns = dict[str, np.ndarray]
 Folder = Literal["features", "scaled"]
 
 # Such numbers neither repeat nor compress, and trying takes most of the time to write them.
@@ -94,6 +96,32 @@ class WorkingFiles:
         walk = forecasts.to_arrow()
         walk = walk.select([name for name in walk.column_names if name in _WALKED])
         self.store.write(self.path("walks"), walk, False, use_dictionary=["symbol"], **_OPTIONS)
+
+
+def working_rows(
+    store: Store,
+    folder: str,
+    model_id: str,
+    symbols: Collection[str],
+    names: list[str] | None = None,
+) -> Iterator[tuple[str, Columns]]:
+    """Each symbol's rows in a working folder. A file that is gone gives none."""
+    wanted = set(symbols)
+    for path in store.names(f"{folder}/{model_id}/rows"):
+        owners = store.read(path, ["symbol"], read_dictionary=["symbol"])
+        rows = {} if owners is None else _rows_of(owners["symbol"], wanted)
+        if rows and (table := store.read(path, names, read_dictionary=["symbol"])) is not None:
+            columns = {n: table[n].to_numpy() for n in table.column_names if n != "symbol"}
+            for symbol, own in rows.items():
+                yield symbol, {name: values[own] for name, values in columns.items()}
+
+
+def _rows_of(owners: pa.ChunkedArray, wanted: set[str]) -> dict[str, slice]:
+    """Where each wanted symbol's rows are, given that they lie together."""
+    symbols, _, edges = symbol_runs(owners)
+    return {
+        s: slice(*span) for s, span in zip(symbols, pairwise(edges), strict=True) if s in wanted
+    }
 
 
 def prune(store: Store, kept: ModelId) -> None:

@@ -5,14 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-import numpy as np
-import pandas as pd
 from toolz import groupby
 
 from nextclose.bars.table import Bars
 from nextclose.errors import InputError
 from nextclose.evaluation.charts import PRICE_DAYS
-from nextclose.evaluation.track import NO_FORECASTS, Track, as_walk
 from nextclose.features.parser import within
 from nextclose.model.contributions import Contributions, feature_contributions
 from nextclose.model.fitted import Model
@@ -20,16 +17,16 @@ from nextclose.model.regressions import inputs
 from nextclose.pipeline.context import gather_context
 from nextclose.pipeline.runner import Threads
 from nextclose.pipeline.sources import StoreSource
+from nextclose.pipeline.tracks import joined_track, scored_forecasts
 from nextclose.pipeline.universe import by_calendar
-from nextclose.reports.model_rows import Columns, margins, working_rows
+from nextclose.reports.model_rows import margins
 from nextclose.reports.symbols import Detail
 from nextclose.storage.bars import read_bars
 from nextclose.storage.events import stored_events
 from nextclose.storage.models import find_model, read_model
-from nextclose.storage.record import read_forecasts
-from nextclose.storage.scores import read_scores
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import SymbolInfo, find_symbols
+from nextclose.storage.working_files import working_rows
 from nextclose.tabular import Row
 
 _RECORD = timedelta(days=365)  # of stored forecasts, in place of a walk-forward
@@ -63,20 +60,20 @@ class Gatherer:
         with suppress(InputError):
             model = read_model(self.store, find_model(self.store, rows[0]["model_id"]))
         if model:
-            walks = dict(working_rows(self.store, "walks", model, symbols))
+            walks = dict(working_rows(self.store, "walks", model.id, symbols))
             widths = margins(self.store, model, symbols, self.keep)
             # An outside series, or another security, may have gone since.
             with suppress(InputError, OSError):
                 shares = self._contributions(model, rows) if explain else {}
         since = model.as_of if model and len(walks) == len(rows) else origin - _RECORD
-        stored = self._record(rows[0]["preset"], symbols, since, origin)
+        stored = scored_forecasts(self.store, rows[0]["preset"], symbols, since, origin)
         bars = self._bars(symbols, origin - _CHARTED, origin)
         return [
             Detail(
                 forecast=row,
                 days=bars.date[bars.rows_of(symbol)],
                 closes=bars.close[bars.rows_of(symbol)],
-                track=_track(walks.get(symbol), stored.get(symbol)),
+                track=joined_track(walks.get(symbol), stored.get(symbol)),
                 walked=symbol in walks,
                 model=model,
                 margins=widths.get(model.group_of(symbol)) if model else None,
@@ -87,25 +84,6 @@ class Gatherer:
 
     def _bars(self, symbols: Sequence[str], start: date, end: date) -> Bars:
         return read_bars(self.store, [self.infos[each] for each in symbols], start=start, end=end)
-
-    def _record(
-        self, preset: str, symbols: list[str], since: date, until: date
-    ) -> dict[str, Columns]:
-        """The scored forecasts with targets after `since`, as the columns of a walk-forward."""
-        if since >= until:
-            return {}
-        forecasts, scores = (
-            read(self.store, preset=preset, symbols=symbols, start=since + timedelta(1), end=until)
-            for read in (read_forecasts, read_scores)
-        )
-        key = ["symbol", "target_date"]
-        joined = forecasts.join(scores.select([*key, "actual_return"]), key, join_type="inner")
-        frame: pd.DataFrame = joined.sort_by("target_date").to_pandas(date_as_object=False)
-        columns = as_walk(frame)
-        return {
-            str(symbol): {name: values[rows] for name, values in columns.items()}
-            for symbol, rows in frame.groupby("symbol").indices.items()
-        }
 
     def _contributions(self, model: Model, rows: list[Row]) -> dict[str, Contributions]:
         """The price regression's features are computed again, from the newest bars alone."""
@@ -125,14 +103,3 @@ class Gatherer:
         bars = self._bars(list(returns), recent.first, recent.last)
         context = gather_context(Threads(), recent, [settings])
         return feature_contributions(model, bars, context, returns)
-
-
-def _track(walk: Columns | None, stored: Columns | None) -> Track:
-    """The walk-forward, and after its last outcome the stored forecasts."""
-    if walk and stored:
-        known = walk["target_date"][~np.isnan(walk["actual_return"])]
-        later = stored["target_date"] > known[-1] if len(known) else slice(None)
-        walk = {
-            name: np.concatenate([values, stored[name][later]]) for name, values in walk.items()
-        }
-    return Track(walk or stored or NO_FORECASTS)

@@ -1,13 +1,11 @@
 """A model's working files, and the inference that they allow."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from nextclose.arrays import Array
-from nextclose.bars.table import symbol_runs
 from nextclose.errors import InputError, NextcloseError
 from nextclose.model.fitted import Model
 from nextclose.model.regressions import PRICE
@@ -16,9 +14,8 @@ from nextclose.reports.inspection import Inspection, TrainingRows
 from nextclose.storage.model_registry import newest_by_market, read_summary
 from nextclose.storage.models import find_model, read_model
 from nextclose.storage.store import Store
+from nextclose.storage.working_files import Columns, working_rows
 from nextclose.symbols import find_symbol
-
-Columns = dict[str, np.ndarray]
 
 _MOST_CELLS = 40_000_000  # about 600 MB, so that the memory of a run does not grow with its pool
 _MARGINS = pa.schema({"group": pa.int64(), "margins": pa.list_(pa.float64())})
@@ -68,37 +65,11 @@ def margins(store: Store, model: Model, symbols: Sequence[str], keep: bool) -> d
     return known
 
 
-def working_rows(
-    store: Store,
-    folder: str,
-    model: Model,
-    symbols: Collection[str],
-    names: list[str] | None = None,
-) -> Iterator[tuple[str, Columns]]:
-    """Each symbol's rows in a working folder. A file that is gone gives none."""
-    wanted = set(symbols)
-    for path in store.names(f"{folder}/{model.id}/rows"):
-        owners = store.read(path, ["symbol"], read_dictionary=["symbol"])
-        rows = {} if owners is None else _rows_of(owners["symbol"], wanted)
-        if rows and (table := store.read(path, names, read_dictionary=["symbol"])) is not None:
-            columns = {n: table[n].to_numpy() for n in table.column_names if n != "symbol"}
-            for symbol, own in rows.items():
-                yield symbol, {name: values[own] for name, values in columns.items()}
-
-
-def _rows_of(owners: pa.ChunkedArray, wanted: set[str]) -> dict[str, slice]:
-    """Where each wanted symbol's rows are, given that they lie together."""
-    symbols, _, edges = symbol_runs(owners)
-    return {
-        s: slice(*span) for s, span in zip(symbols, pairwise(edges), strict=True) if s in wanted
-    }
-
-
 def _training_rows(store: Store, model: Model, symbols: Sequence[str]) -> Iterator[TrainingRows]:
     """For each fit that serves these symbols, if they allow inference."""
     names = [*model.features, "target", "weight", "target_date"]
     pooled = model.settings.pooled
-    read = working_rows(store, "features", model, model.symbols if pooled else symbols, names)
+    read = working_rows(store, "features", model.id, model.symbols if pooled else symbols, names)
     parts = ((symbol, _trained_on(model, symbol, columns)) for symbol, columns in read)
     for symbol, columns in [(symbols[0], _pooled(model, parts))] if pooled else parts:
         if columns and (rows := TrainingRows(model, symbol, columns)).allow_inference:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from nextclose.api import evidence
+from nextclose.api.backtests import evidence
 from nextclose.charts.chart import Chart
 from nextclose.charts.figures import figure
 from nextclose.errors import InputError

@@ -1,0 +1,136 @@
+"""Backtests from a frame of bars, and what they show."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from nextclose.api.arguments import When, as_date, chosen_presets, universes_of, warn
+from nextclose.bars.table import as_flags, as_numbers
+from nextclose.errors import InputError
+from nextclose.evaluation.evidence import Evidence, evaluate, sum_errors
+from nextclose.io.events import EventsLike
+from nextclose.model.forecasts import BACKTEST_COLUMNS, BACKTEST_VALUES, Forecasts, as_frame
+from nextclose.model.settings import Settings
+from nextclose.pipeline.backtesting import Period, replay
+from nextclose.pipeline.runner import Threads
+from nextclose.pipeline.sources import FrameSource
+
+
+def backtest(
+    bars: pd.DataFrame,
+    start: When = None,
+    end: When = None,
+    refit_every: int = 1,
+    *,
+    events: EventsLike = None,
+    preset: str | Sequence[str] | None = None,
+    settings: Settings | Sequence[Settings] | None = None,
+    calendar: str | None = None,
+) -> pd.DataFrame:
+    """Forecast each past day from the days before it, and put what happened beside it.
+
+    Args:
+        bars: Daily bars, as for `forecast`.
+        start: The first target date. Earlier bars are still trained on.
+        end: The last target date. Later bars are hidden.
+        refit_every: The trading days between refits, counted from the first bar.
+        events: Earnings reports and dividends, as for `forecast`. Each counts from the date in its
+            column `announced`, or else from 30 days before.
+        preset: A built-in preset's name, or several. Those of one horizon get the same days.
+        settings: Your own settings, or several with different names, beside any presets.
+        calendar: Every symbol's trading calendar, as for `forecast`.
+
+    Returns:
+        A row for each preset, symbol and target date, with the forecast, its bounds, the outcome
+        in the `actual_` columns, and the plain rules to beat. `evidence` sums it up. A symbol whose
+        model cannot be trained gets no rows: see the warning, and `.attrs["skipped"]`.
+
+    Raises:
+        InputError: An argument is wrong, or no day of the period can be forecast.
+
+    Example:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> import nextclose
+        >>> days = pd.bdate_range("2022-01-01", "2023-12-31")
+        >>> close = 100 * np.exp(np.random.default_rng(0).normal(0, 0.01, len(days)).cumsum())
+        >>> bars = pd.DataFrame({"symbol": "ABC", "date": days, "close": close})
+        >>> past = nextclose.backtest(bars, "2023-12-14", "2023-12-15", calendar="24/5")
+        >>> past[["symbol", "origin_date", "target_date"]]
+          symbol origin_date target_date
+        0    ABC  2023-12-13  2023-12-14
+        1    ABC  2023-12-14  2023-12-15
+    """
+    presets = chosen_presets(preset, settings)
+    period = Period(as_date(start, "start"), as_date(end, "end"), refit_every)
+    source = FrameSource(bars, period.end, calendar)
+    parts: list[Forecasts] = []
+    unfit: dict[str, str] = {}
+    for universe in universes_of(source, presets, period.end, events):
+        for done in replay(Threads(), universe, presets, period, lambda forecasts: forecasts):
+            parts += done.kept
+            unfit |= done.unfit
+    if not any(part.counts.any() for part in parts):
+        raise period.emptiness(unfit)
+    order = [each.name for each in presets]
+    frame = as_frame(sorted(parts, key=lambda part: order.index(part.preset)), BACKTEST_COLUMNS)
+    if unfit:
+        frame.attrs["skipped"] = unfit
+    warn(source.notes, "No backtest", unfit)
+    return frame
+
+
+def evidence(backtested: pd.DataFrame) -> Evidence:
+    """Measure a backtest's skill and coverage, and judge whether it beats "no change".
+
+    Args:
+        backtested: What `backtest` returned, or the file of `nextclose backtest --out` as a frame.
+
+    Returns:
+        The figures as three frames: `.overall` by preset, `.symbols` by preset and symbol, and
+        `.daily` by preset and target date. `.plot()` draws them.
+
+    Raises:
+        InputError: The frame is no backtest, or has no rows.
+
+    Example:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> import nextclose
+        >>> days = pd.bdate_range("2022-01-01", "2023-12-31")
+        >>> close = 100 * np.exp(np.random.default_rng(0).normal(0, 0.01, len(days)).cumsum())
+        >>> bars = pd.DataFrame({"symbol": "ABC", "date": days, "close": close})
+        >>> found = nextclose.evidence(nextclose.backtest(bars, "2023-01-01", calendar="24/5"))
+        >>> found.symbols[["symbol", "forecasts", "verdict"]]
+          symbol  forecasts      verdict
+        0    ABC        260  no_evidence
+    """
+    needed = ("calendar", *BACKTEST_VALUES, "preset", "symbol", "target_date")
+    if missing := [c for c in needed if c not in backtested]:
+        raise InputError(f"This is no backtest: it lacks the column {missing[0]!r}.")
+    if backtested.empty:
+        raise InputError("The backtest has no rows.")
+    if lacking := [name for name in ("constant_return", "thin") if name not in backtested]:
+        warnings.warn(
+            f"This backtest lacks the column {lacking[0]!r}, so nothing in it can get "
+            "beats_naive. Run the backtest again.",
+            stacklevel=2,
+        )
+        backtested = backtested.assign(constant_return=np.nan, thin=False)
+    return evaluate([sum_errors(part) for part in _parts(backtested)])
+
+
+def _parts(backtested: pd.DataFrame) -> Iterator[Forecasts]:
+    numbers = [name for name in (*BACKTEST_COLUMNS, "constant_return") if name in backtested]
+    for (preset, calendar), rows in backtested.groupby(["preset", "calendar"], sort=False):
+        owner, symbols = pd.factorize(rows["symbol"])
+        days = rows["target_date"].to_numpy().astype("datetime64[D]")
+        order = np.lexsort((days, owner))
+        columns: dict[str, np.ndarray] = {name: as_numbers(rows[name])[order] for name in numbers}
+        columns |= {"target_date": days[order], "thin": as_flags(rows["thin"])[order]}
+        horizon = int(rows["horizon"].iloc[0]) if "horizon" in rows else 1
+        yield Forecasts(
+            str(preset), str(calendar), horizon, tuple(symbols), np.bincount(owner), columns
+        )
