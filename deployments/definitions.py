@@ -14,11 +14,12 @@ from nextclose.flows.evening import evening
 from nextclose.flows.ingest import ingest
 from nextclose.flows.predict import predict
 from nextclose.flows.regress import regress
+from nextclose.flows.risk import risk
 from nextclose.flows.run import run
 from nextclose.flows.train import train
 from nextclose.storage.model_registry import market_name
 
-FLOWS: tuple[Flow[..., Any], ...] = (run, ingest, train, predict, backtest, regress, evening)
+FLOWS: tuple[Flow[..., Any], ...] = (run, ingest, train, predict, backtest, risk, regress, evening)
 TAG = "nextclose-serve"  # marks the deployments that `serve` may replace or delete
 
 _FIXED = ("store", "config", "calendar")

@@ -43,6 +43,10 @@ deployments:
     work_pool: *pool
     parameters: *project
   - name: manual
+    entrypoint: nextclose.flows.risk.risk
+    work_pool: *pool
+    parameters: *project
+  - name: manual
     entrypoint: nextclose.flows.regress.regress
     work_pool: *pool
     parameters: *project

@@ -7,17 +7,20 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from prefect import State, flow
 from prefect.states import Completed
 
 from nextclose.config import Config, load_config
-from nextclose.errors import NextcloseError
+from nextclose.errors import InputError, NextcloseError
 from nextclose.evaluation.evidence import ErrorSums, Evidence, evaluate
+from nextclose.evaluation.trading import USUAL_COST, Terms, Trading, weigh_trading
+from nextclose.export import check_rows
 from nextclose.flows.fetch import fetch_new
 from nextclose.model.settings import configured_presets
-from nextclose.outfile import check_out, writing
-from nextclose.pipeline.backtest_file import join_files, score_and_park
+from nextclose.outfile import PAGES, check_out, check_spares, writing
+from nextclose.pipeline.backtest_file import Parked, join_files, most_rows, score_and_park
 from nextclose.pipeline.backtesting import Period, Replay, replay
 from nextclose.pipeline.scope import scope
 from nextclose.progress import progress, tell_reasons
@@ -34,10 +37,14 @@ _UNSCORED = "too few bars before or within the period, or it did not trade, or l
 
 @dataclass(frozen=True, eq=False)
 class Backtested:
-    """`skipped` has the reason for each symbol that got no forecast in the whole period."""
+    """`skipped` has the reason for each symbol that got no forecast in the whole period.
+
+    `trading` is empty unless it was asked for, and else the result or why there is none.
+    """
 
     evidence: Evidence
     skipped: dict[str, str]
+    trading: Trading | str = ""
 
 
 @with_temporary_server
@@ -53,6 +60,8 @@ def backtest(
     report: Path | None = None,
     store: str | None = None,
     config: str | None = None,
+    cost_bps: float | None = None,
+    entry: Literal["open", "close"] | None = None,
 ) -> Backtested | State[Backtested]:
     """Forecast each past day from the stored bars before it, and weigh the evidence of skill.
 
@@ -63,16 +72,21 @@ def backtest(
         end: The last target date.
         as_of: Hide every bar after this date.
         refit_every: The number of days between refits.
-        out: A Parquet file to write each forecast and its outcome to.
+        out: A .csv, .xlsx or .parquet file to write each forecast and its outcome to.
         report: An HTML file to write a report with charts to.
         store: The store's folder. Empty means that of the settings.
         config: The settings file. Empty means ./nextclose.toml.
+        cost_bps: Also trade on the forecasts, at this cost in basis points. A report does, at 5.
+        entry: The price to trade at. Empty means the next open.
     """
     project = load_config(config, store)
     presets = configured_presets(project, preset)
     period = Period(start, min(filter(None, (end, as_of)), default=None), refit_every)
     file = check_out(out) if out else None
-    page = check_out(report, "--report", ".html") if report else None
+    page = check_out(report, "--report", PAGES) if report else None
+    check_spares(file, project.inputs)
+    terms = Terms(USUAL_COST if cost_bps is None else cost_bps, entry or "open")
+    trades = cost_bps is not None or bool(entry or page)
     opened = Store.open(project.store, create=bool(symbols.strip()))
     with (
         opened.at_rest(progress),
@@ -81,8 +95,10 @@ def backtest(
     ):
         failures = fetch_new(run, opened, project, symbols)
         found = scope(opened, project, presets, symbols, period.end, failures)
-        keep = partial(score_and_park, found.wanted, folder)
-        parts: list[Replay[tuple[ErrorSums, Path | None]]] = []
+        if file and file.suffix.lower() == ".xlsx":
+            check_rows(file, most_rows(found, start) * len(presets))
+        keep = partial(score_and_park, found.wanted, folder, trades)
+        parts: list[Replay[Parked]] = []
         for universe in found.universes:
             count = counted(len(universe.infos), "symbol")
             progress(f"Backtesting {count} of {universe.calendar.code}")
@@ -92,17 +108,18 @@ def backtest(
         if not parts:
             raise NextcloseError("No symbol could be backtested.")
         kept = [each for part in parts for each in part.kept]
-        evidence = _evaluate([errors for errors, _ in kept], found.wanted, unfit, period)
+        evidence = _evaluate([each.errors for each in kept], found.wanted, unfit, period)
         if file:
-            join_files([name for _, name in kept if name], file)
+            join_files(kept, file)
             progress(f"Wrote {file}")
     unscored = {symbol: _UNSCORED for symbol in evidence.unscored if symbol not in unfit}
     tell_reasons("No backtest", unscored.items())
     skipped = found.absences | unfit | unscored
     table_artifact("backtest", presets[0].name, evidence.records()[0])
     skipped_artifact(f"backtest-{presets[0].name}", skipped.items())
-    run.call(report_backtest, evidence, skipped, page)
-    result, summary = Backtested(evidence, skipped), f"{len(skipped):,} skipped"
+    trading = _trade(kept, terms, presets[0].name) if trades else ""
+    run.call(report_backtest, evidence, skipped, trading, page)
+    result, summary = Backtested(evidence, skipped, trading), f"{len(skipped):,} skipped"
     return Completed(name=PARTIAL, message=summary, data=result) if skipped else result
 
 
@@ -117,6 +134,16 @@ def _scratch(store: Store, out: Path | None, project: Config) -> Iterator[Path |
     else:
         with writing(out), TemporaryDirectory(prefix=".", dir=out.parent) as name:
             yield Path(name)
+
+
+def _trade(kept: Sequence[Parked], terms: Terms, name: str) -> Trading | str:
+    try:
+        trading = weigh_trading([each.signals for each in kept if each.signals], terms)
+    except InputError as error:
+        progress(f"No trading: {error}")
+        return str(error)
+    table_artifact("trading", name, trading.overall.to_dict("records"))
+    return trading
 
 
 def _evaluate(

@@ -49,7 +49,7 @@ def regress(
         maxlags: Newey-West's lags.
         intercept: Whether to fit a constant.
         dates: How to read a date such as 03/04/2024, where the file leaves it open.
-        out: A Parquet file for the table of coefficients.
+        out: A .csv, .xlsx or .parquet file for the table of coefficients.
         config: The settings file. Empty means ./nextclose.toml.
         store: The store's folder. Empty means that of the settings.
     """

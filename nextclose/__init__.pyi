@@ -3,6 +3,9 @@ from .analysis.linear import stepwise as stepwise
 from .analysis.seasons import seasonality as seasonality
 from .api.backtests import backtest as backtest
 from .api.backtests import evidence as evidence
+from .api.backtests import trading as trading
+from .api.books import backtest_risk as backtest_risk
+from .api.books import risk as risk
 from .api.forecasts import forecast as forecast
 from .errors import InputError as InputError
 from .errors import NextcloseError as NextcloseError

@@ -112,6 +112,14 @@ def frame_table(frame: Any, *columns: Column, title: str = "") -> DisplayTable:
     )
 
 
+def side_by_side(figures: Sequence[Column], overall: Sequence[Row], name: str = "") -> DisplayTable:
+    """A column for each preset and a row for each figure that any has."""
+    filled = DisplayTable(figures, overall).without_empty_columns().columns
+    rows = [{"": f.title} | {row["preset"]: f.text(row) for row in overall} for f in filled]
+    presets = (Column(row["preset"], row["preset"], kind="number") for row in overall)
+    return DisplayTable([Column("", ""), *presets], rows, name)
+
+
 def p_column(title: str, key: str) -> Column:
     return Column(title, key, lambda row: pvalue(row[key]))
 

@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
+from textwrap import indent
 from typing import Any
 
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
@@ -49,6 +50,11 @@ def table_artifact(what: str, preset: str, rows: Sequence[Mapping[Any, Any]]) ->
     if rows:
         key = _key(what, preset)
         create_table_artifact([_plain(row) for row in rows], key, description=what.capitalize())
+
+
+def summary_artifact(key: str, summary: str) -> None:
+    """Show plain text as an indented block, which is code in Markdown, and no name can end."""
+    create_markdown_artifact(indent(summary, "    "), key=key)
 
 
 def chart_artifact(name: str, chart: Chart) -> None:

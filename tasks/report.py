@@ -3,20 +3,26 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import pyarrow as pa
 from prefect import task
 
 from nextclose.charts.chart import Chart
 from nextclose.errors import DamageError
+from nextclose.evaluation.breaches import Breaches
 from nextclose.evaluation.charts import evidence_charts
 from nextclose.evaluation.evidence import Evidence
+from nextclose.evaluation.risk import Risk
+from nextclose.evaluation.trading import Trading
+from nextclose.export import export
 from nextclose.progress import progress
 from nextclose.reports.backtests import backtest_page
+from nextclose.reports.books import risk_page
 from nextclose.reports.outlook import gather_outlook, write_outlook
 from nextclose.reports.page import write_page
 from nextclose.storage.layout import WORKING
 from nextclose.storage.repair.mend import drop_damaged
 from nextclose.storage.store import Store
-from nextclose.tasks.artifacts import chart_artifact
+from nextclose.tasks.artifacts import chart_artifact, summary_artifact
 from nextclose.tasks.runner import UNCACHED
 
 
@@ -44,13 +50,30 @@ def refresh_report(store: Store, preset: str, symbols: Sequence[str] = ()) -> Pa
 
 
 @task(task_run_name="report", **UNCACHED)
-def report_backtest(evidence: Evidence, skipped: Mapping[str, str], file: Path | None) -> None:
+def report_backtest(
+    evidence: Evidence, skipped: Mapping[str, str], trading: Trading | str, file: Path | None
+) -> None:
     """Write a backtest's page, if asked to, and show its main chart in the UI."""
     if file:
-        write_page(backtest_page(evidence, skipped), file)
+        write_page(backtest_page(evidence, skipped, trading), file)
         progress(f"Report: {file}")
     chart = evidence_charts(evidence.symbols, evidence.daily)[0]
     _show(f"backtest-{evidence.overall['preset'].iloc[0]}", chart)
+
+
+@task(task_run_name="report", **UNCACHED)
+def report_risk(found: Risk | Breaches, out: Path | None, page: Path | None) -> None:
+    """Write the table and the page that were asked for, and show the summary in the UI."""
+    if out:
+        rows = found.days if isinstance(found, Breaches) else found.contributions.reset_index()
+        export([pa.Table.from_pandas(rows, preserve_index=False)], out)
+        progress(f"Wrote {out}")
+    if page:
+        write_page(risk_page(found), page)
+        progress(f"Report: {page}")
+    summary_artifact("risk-backtest" if isinstance(found, Breaches) else "risk", found.summary())
+    if isinstance(found, Breaches):
+        _show("risk-backtest", found.chart())
 
 
 def _show(name: str, chart: Chart) -> None:

@@ -19,7 +19,9 @@ When = date | str | np.datetime64 | None
 _SHOWN = 3  # symbols named in a warning
 
 
-def warn(notes: Sequence[str], what: str, skipped: Mapping[str, str]) -> None:
+def warn(
+    notes: Sequence[str], what: str, skipped: Mapping[str, str], where: str = ".attrs['skipped']"
+) -> None:
     """One warning for the notes on the bars, and one for the symbols that are left out."""
     if notes:
         more = f" And {len(notes) - _SHOWN} more like these." if len(notes) > _SHOWN else ""
@@ -27,7 +29,7 @@ def warn(notes: Sequence[str], what: str, skipped: Mapping[str, str]) -> None:
     if skipped:
         shown = "; ".join(f"{symbol}: {why}" for symbol, why in list(skipped.items())[:_SHOWN])
         if len(skipped) > _SHOWN:
-            shown += f"; and {len(skipped) - _SHOWN} more in .attrs['skipped']"
+            shown += f"; and {len(skipped) - _SHOWN} more in {where}"
         warnings.warn(f"{what} for {shown}", stacklevel=3)
 
 

@@ -10,6 +10,8 @@ from nextclose.api.arguments import When, as_date, chosen_presets, universes_of,
 from nextclose.bars.table import as_flags, as_numbers
 from nextclose.errors import InputError
 from nextclose.evaluation.evidence import Evidence, evaluate, sum_errors
+from nextclose.evaluation.long_short import Entry, Signals
+from nextclose.evaluation.trading import USUAL_COST, Terms, Trading, weigh_trading
 from nextclose.io.events import EventsLike
 from nextclose.model.forecasts import BACKTEST_COLUMNS, BACKTEST_VALUES, Forecasts, as_frame
 from nextclose.model.settings import Settings
@@ -107,11 +109,7 @@ def evidence(backtested: pd.DataFrame) -> Evidence:
           symbol  forecasts      verdict
         0    ABC        260  no_evidence
     """
-    needed = ("calendar", *BACKTEST_VALUES, "preset", "symbol", "target_date")
-    if missing := [c for c in needed if c not in backtested]:
-        raise InputError(f"This is no backtest: it lacks the column {missing[0]!r}.")
-    if backtested.empty:
-        raise InputError("The backtest has no rows.")
+    _check(backtested, BACKTEST_VALUES)
     if lacking := [name for name in ("constant_return", "thin") if name not in backtested]:
         warnings.warn(
             f"This backtest lacks the column {lacking[0]!r}, so nothing in it can get "
@@ -119,11 +117,60 @@ def evidence(backtested: pd.DataFrame) -> Evidence:
             stacklevel=2,
         )
         backtested = backtested.assign(constant_return=np.nan, thin=False)
-    return evaluate([sum_errors(part) for part in _parts(backtested)])
+    return evaluate(
+        [sum_errors(part) for part in _parts(backtested, (*BACKTEST_COLUMNS, "constant_return"))]
+    )
 
 
-def _parts(backtested: pd.DataFrame) -> Iterator[Forecasts]:
-    numbers = [name for name in (*BACKTEST_COLUMNS, "constant_return") if name in backtested]
+def trading(
+    backtested: pd.DataFrame, cost_bps: float = USUAL_COST, entry: Entry = "open"
+) -> Trading:
+    """Find what it would have paid to buy a backtest's highest forecasts and sell its lowest.
+
+    Args:
+        backtested: A backtest of at least ten symbols, as for `evidence`.
+        cost_bps: What a trade costs, in basis points of its amount.
+        entry: "open" trades at the next open. "close" trades at the close that the forecast used,
+            which no one can do.
+
+    Returns:
+        `.overall` has a row for each preset, with rank_ic, the returns by fifth, sharpe_gross,
+        sharpe_net, drawdown, turnover and break_even_bps. `.daily` has the days, and `.plot()`
+        draws them. docs/decisions.md defines each.
+
+    Raises:
+        InputError: The frame is no backtest, has too few symbols, or has no opens to enter at.
+
+    Example:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> import nextclose
+        >>> days = pd.bdate_range("2022-01-01", "2023-12-31")
+        >>> moves = np.random.default_rng(0).normal(0, 0.01, (len(days), 10))
+        >>> closes = pd.DataFrame(100 * np.exp(moves.cumsum(0)), days, list("ABCDEFGHIJ"))
+        >>> bars = closes.stack().rename_axis(["date", "symbol"]).reset_index(name="close")
+        >>> past = nextclose.backtest(bars, calendar="24/5")
+        >>> row = nextclose.trading(past, cost_bps=10, entry="close").overall.iloc[0]
+        >>> print(row.sharpe_net < row.sharpe_gross)
+        True
+    """
+    terms, outcomes = Terms(cost_bps, entry), ("forecast_return", "actual_return")
+    _check(backtested, outcomes)
+    parts = _parts(backtested, (*outcomes, "actual_overnight"))
+    return weigh_trading(list(map(Signals.of, parts)), terms)
+
+
+def _check(backtested: pd.DataFrame, values: Sequence[str]) -> None:
+    needed = ("calendar", *values, "preset", "symbol", "target_date")
+    if missing := [c for c in needed if c not in backtested]:
+        raise InputError(f"This is no backtest: it lacks the column {missing[0]!r}.")
+    if backtested.empty:
+        raise InputError("The backtest has no rows.")
+
+
+def _parts(backtested: pd.DataFrame, wanted: Sequence[str]) -> Iterator[Forecasts]:
+    numbers = [name for name in wanted if name in backtested]
+    backtested = backtested if "thin" in backtested else backtested.assign(thin=False)
     for (preset, calendar), rows in backtested.groupby(["preset", "calendar"], sort=False):
         owner, symbols = pd.factorize(rows["symbol"])
         days = rows["target_date"].to_numpy().astype("datetime64[D]")

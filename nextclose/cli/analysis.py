@@ -51,7 +51,7 @@ _PATH = click.Path(path_type=Path)
     metavar="NAME=VALUE",
     help="Predict, with intervals. Give it once for each regressor.",
 )
-@click.option("--out", type=_PATH, metavar="FILE.parquet", help="Write the table of coefficients.")
+@options.out("the table of coefficients")
 @report_option
 @options.dates
 @options.project

@@ -5,12 +5,12 @@ from typing import Any
 import click
 
 from nextclose.cli import options
-from nextclose.cli.output import exit_if_partial, print_json, print_table, say
+from nextclose.cli.output import exit_if_partial, print_json, print_summary, print_table, say
 from nextclose.cli.pipeline import prepare
 from nextclose.cli.report import report_option
-from nextclose.reports.columns import BY_SYMBOL, OVERALL, presets_side_by_side
+from nextclose.reports.columns import BY_SYMBOL, OVERALL
 from nextclose.symbols import join_symbols
-from nextclose.tabular import Column, DisplayTable
+from nextclose.tabular import Column, DisplayTable, side_by_side
 
 _MOST_SYMBOLS = 30  # about a screenful
 
@@ -19,7 +19,14 @@ _MOST_SYMBOLS = 30  # about a screenful
 @options.symbols
 @options.span
 @click.option("--refit-every", type=click.IntRange(1), default=1, metavar="N", help="In days.")
-@click.option("--out", metavar="FILE.parquet", help="Write each forecast and its outcome.")
+@click.option(
+    "--cost-bps",
+    type=click.FloatRange(0, 1_000),
+    metavar="N",
+    help="Also trade on the forecasts, at this cost in basis points.",
+)
+@options.choice("--entry", ["open", "close"], "The price to trade at.  [default: the next open]")
+@options.out("each forecast and its outcome")
 @report_option
 @options.presets
 @options.project
@@ -37,9 +44,14 @@ def backtest(
 
     Period(parameters["start"], parameters["end"], parameters["refit_every"])  # checks them
     prepare(symbols, preset, parameters["store"], parameters["config"])
+    parameters["out"] = parameters["out"] and str(parameters["out"])
     result = call_flow(flow, join_symbols(symbols), preset, **parameters)
+    trading = None if isinstance(result.trading, str) else result.trading
     overall, by_symbol = result.evidence.records()
     if as_json:
+        if trading:
+            traded = trading.overall.set_index("preset").to_dict("index")
+            overall = [{**row, "trading": traded[row["preset"]]} for row in overall]
         print_json([*({"symbol": None, **row} for row in overall), *by_symbol])
     else:
         if symbols or len(by_symbol) <= _MOST_SYMBOLS * len(overall):
@@ -47,5 +59,9 @@ def backtest(
             click.echo()
         else:
             say("For each symbol's figures, name it or pass --json.")
-        print_table(presets_side_by_side([*OVERALL, Column("Verdict", "verdict")], overall))
-    exit_if_partial(result.skipped)
+        print_table(side_by_side([*OVERALL, Column("Verdict", "verdict")], overall))
+        if trading:
+            click.echo()
+            print_summary(trading.summary())
+    asked = parameters["cost_bps"] is not None or parameters["entry"]
+    exit_if_partial(result.skipped or (asked and not trading))

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+from nextclose.outfile import check_out
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
@@ -33,6 +35,16 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 def choice(name: str, values: list[str], help: str) -> Callable[[Command], Command]:
     """An option that takes one of a few words."""
     return click.option(name, type=click.Choice(values), help=help)
+
+
+def out(what: str) -> Callable[[Command], Command]:
+    """The option that writes a table. Its name is checked before the command starts."""
+    return click.option(
+        "--out",
+        metavar="FILE",
+        callback=lambda context, option, name: None if name is None else check_out(name),
+        help=f"Write {what} to a .csv, .xlsx or .parquet file.",
+    )
 
 
 project = together(

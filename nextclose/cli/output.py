@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -11,6 +12,8 @@ import click
 
 from nextclose.tabular import Column, DisplayTable, Row
 from nextclose.text import printable
+
+_MOST_ROWS, _FIRST_ROWS = 300, 30
 
 
 def say(message: str) -> None:
@@ -32,9 +35,20 @@ def print_records(records: Sequence[Row], columns: Sequence[Column], as_json: bo
 
 
 def print_table(table: DisplayTable) -> None:
-    if lines := table.without_empty_columns().lines():
+    """Print every row, but to a terminal only the first of very many."""
+    table, count = table.without_empty_columns(), len(table.rows)
+    if is_cut(count):
+        table = replace(table, rows=table.rows[:_FIRST_ROWS])
+    if lines := table.lines():
         click.secho(lines[0], bold=True)
         click.echo("\n".join(lines[1:]))
+    if is_cut(count):
+        say(f"... and {count - _FIRST_ROWS:,} more rows. A pipe, a file or --json gets them all.")
+
+
+def is_cut(rows: int) -> bool:
+    """Whether a table of so many rows is printed only in part."""
+    return rows > _MOST_ROWS and sys.stdout.isatty()
 
 
 def print_summary(summary: str) -> None:

@@ -9,7 +9,7 @@ import click
 from nextclose.cli import options
 from nextclose.cli.output import print_json, print_summary, say
 from nextclose.cli.project import open_project
-from nextclose.outfile import check_out
+from nextclose.outfile import PAGES, check_out
 from nextclose.symbols import join_symbols, split_symbols
 from nextclose.text import printable
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def _checked(context: click.Context, option: click.Parameter, name: str | None) -> Path | None:
-    return None if name is None else check_out(name, option.opts[0], ".html")
+    return None if name is None else check_out(name, option.opts[0], PAGES)
 
 
 _html_option = partial(click.option, metavar="FILE.html", callback=_checked)

@@ -1,12 +1,14 @@
 """One symbol's past forecasts beside their outcomes, and how such a record runs over time."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from nextclose.arrays import Array
 from nextclose.evaluation.metrics import error_terms, inside_bounds
+from nextclose.model.forecasts import Forecasts
 from nextclose.model.levels import TRACKED, bound_names
 
 BOUNDS = bound_names(TRACKED)
@@ -34,6 +36,11 @@ class Track:
         return len(self.targets)
 
     @property
+    def standardised(self) -> Array:
+        """The errors, in widths of their 80% bounds."""
+        return np.asarray(self.errors / (self.bounds["upper_80"] - self.bounds["lower_80"]))
+
+    @property
     def daily(self) -> dict[str, np.ndarray]:
         """Each day's errors and coverage, under the names of `Evidence.daily`."""
         terms = error_terms(self.actual, self.errors, inside_bounds(self.bounds, self.actual))
@@ -42,14 +49,29 @@ class Track:
 
 def as_walk(rows: pd.DataFrame) -> dict[str, np.ndarray]:
     """The columns of a walk-forward, from forecasts with their `actual_return`."""
-    close, dividend = (
-        rows["origin_close"].to_numpy(float),
-        np.asarray(rows.get("dividend", 0), float),
-    )
     return {
         **{name: rows[name].to_numpy("datetime64[D]") for name in ("origin_date", "target_date")},
         **{name: rows[name].to_numpy(float) for name in ("forecast_return", "actual_return")},
-        **{name: np.log((rows[name].to_numpy(float) + dividend) / close) for name in BOUNDS},
+        **{name: as_return(rows, name) for name in BOUNDS},
+    }
+
+
+def as_return(rows: pd.DataFrame | Mapping[str, np.ndarray], bound: str) -> Array:
+    """A column of quoted prices as log returns with dividends."""
+    price = np.asarray(rows[bound], float) + np.asarray(rows.get("dividend", 0), float)
+    return np.asarray(np.log(price / np.asarray(rows["origin_close"], float)))
+
+
+def tracks_of(forecasts: Forecasts) -> dict[str, Track]:
+    """Each symbol's track, from a walk-forward's forecasts in log returns or a backtest's."""
+    rows = forecasts.columns
+    if "origin_close" in rows:
+        rows = {name: rows[name] for name in NO_FORECASTS} | {n: as_return(rows, n) for n in BOUNDS}
+    spans = zip(forecasts.symbols, pairwise(np.append(0, forecasts.counts.cumsum())), strict=True)
+    return {
+        symbol: Track({name: values[start:end] for name, values in rows.items()})
+        for symbol, (start, end) in spans
+        if end > start
     }
 
 

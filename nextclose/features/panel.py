@@ -11,7 +11,7 @@ from nextclose.bars.returns import log_returns
 from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import Calendar
 
-Span = Literal["last", "sum", "mean"]
+Span = Literal["first", "last", "sum", "mean"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,10 +169,13 @@ class Panel:
         return at, arrived & ~self.overtaken
 
     def at_target(self, values: Array, over: Span = "last") -> Array:
-        """Each origin's outcome: the span's last value, sum or mean. This alone looks ahead."""
+        """Each origin's outcome: one value of its span, or their sum or mean. It looks ahead."""
         at, arrived = self._arrivals
         if over == "last" or self.grid.horizon == 1:
             outcomes = values.take(at, axis=1)
+        elif over == "first":
+            firsts = self.grid.ordinals.searchsorted(self.grid.ordinals + 1)
+            outcomes = values.take(firsts, axis=1, mode="clip")
         else:
             known = np.isfinite(values) & self.present
             totals, counts = np.where(known, values, 0).cumsum(axis=1), known.cumsum(axis=1)

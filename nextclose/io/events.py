@@ -18,9 +18,8 @@ from nextclose.errors import InputError
 from nextclose.io.cells import BLANKS, CellError, refuse
 from nextclose.io.columns import fold
 from nextclose.io.dates import Stamps, parse_dates
-from nextclose.io.parquet import sheet_of
 from nextclose.io.prices import price_files, read_symbols_column
-from nextclose.io.tables import Table, read_parts
+from nextclose.io.tables import Table, frame_as_table, read_parts
 
 EventsLike = pd.DataFrame | str | Path | Sequence[pd.DataFrame | str | Path] | None
 
@@ -61,7 +60,7 @@ def read_events(given: EventsLike, last_bars: Mapping[str, date] = {}) -> pd.Dat
     parts: list[pd.DataFrame] = []
     for each in given if isinstance(given, list | tuple) else [] if given is None else [given]:
         if isinstance(each, pd.DataFrame):
-            parts.append(_each_once(_events(_as_table(each))))
+            parts.append(_each_once(_events(frame_as_table(each, "events"))))
         elif isinstance(each, str | Path):
             parts += map(read_events_file, price_files(each))
         else:
@@ -78,15 +77,6 @@ def read_events_file(
     """One file's events. `dates` and `decimal` settle what the file leaves open."""
     (table,) = read_parts(path, None, dates=dates, decimal=decimal)
     return _each_once(_events(table))
-
-
-def _as_table(frame: pd.DataFrame) -> Table:
-    """A caller's frame as a file's table, so that one reader serves both."""
-    frame = frame.reset_index(drop=all(n is None or n in frame for n in frame.index.names))
-    mixed = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]
-    columns = [pa.array(cells) for _, cells in frame.astype(dict.fromkeys(mixed, "str")).items()]
-    name = Path("events")
-    return Table(name, sheet_of(name, pa.table(columns, names=list(map(str, frame.columns)))))
 
 
 def _events(table: Table) -> pd.DataFrame:

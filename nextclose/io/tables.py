@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -36,9 +36,12 @@ from nextclose.io.numerals import (
     parse_numbers,
     proven_decimal,
 )
-from nextclose.io.parquet import read_parquet
+from nextclose.io.parquet import read_parquet, sheet_of
 from nextclose.io.sheets import Sheet
 from nextclose.io.workbooks import read_workbook
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -243,9 +246,17 @@ def read_table(path: str | Path, *, dates: str | None = None, decimal: str | Non
 
 
 def read_parts(
-    path: str | Path, rows: int | None, *, dates: str | None = None, decimal: str | None = None
+    path: str | Path,
+    rows: int | None,
+    *,
+    dates: str | None = None,
+    decimal: str | None = None,
+    footer: bool = False,
 ) -> Iterator[Table]:
-    """A Parquet file in parts of so many rows, and any other file whole."""
+    """A Parquet file in parts of so many rows, and any other file whole.
+
+    With `footer`, the last rows stay even if they look like notes or totals.
+    """
     for option, value, choices in (("dates", dates, ORDERS), ("decimal", decimal, (".", ","))):
         if value is not None and value not in choices:
             raise InputError(f"{option} is {value!r}. Choose {choices[0]!r} or {choices[1]!r}.")
@@ -259,12 +270,22 @@ def read_parts(
             yield from (Table(file, sheet, dates, decimal) for sheet in read_parquet(file, rows))
         else:
             sheet = read_workbook(file) if suffix in _WORKBOOKS else read_delimited(file)
-            yield _without_filler(Table(file, sheet, dates, decimal))
+            yield _without_filler(Table(file, sheet, dates, decimal), footer)
     except OSError as error:
         raise InputError(f"{file}: {error.strerror or 'it cannot be read'}.") from None
 
 
-def _without_filler(table: Table) -> Table:
+def frame_as_table(frame: "pd.DataFrame", name: str) -> Table:
+    """A caller's frame as a file's table, so that one reader serves both."""
+    frame = frame.reset_index(drop=all(n is None or n in frame for n in frame.index.names))
+    mixed = [label for label, kind in frame.dtypes.items() if kind.kind == "O"]
+    columns = [pa.array(cells) for _, cells in frame.astype(dict.fromkeys(mixed, "str")).items()]
+    return Table(
+        Path(name), sheet_of(Path(name), pa.table(columns, names=list(map(str, frame.columns))))
+    )
+
+
+def _without_filler(table: Table, footer: bool) -> Table:
     """Drop blank rows, repeats of the header, a footer, and columns with no name or content."""
     header, columns = table.sheet.header, table.sheet.columns
     blank = _rows_like(columns, [""] * len(columns))
@@ -273,7 +294,7 @@ def _without_filler(table: Table) -> Table:
     last = min(length, max(5, 5000 // max(len(columns), 1)), _SAMPLE)
     tail = (cells.slice(length - last).cast(pa.string()).fill_null("") for cells in columns)
     rows = zip(*(cells.to_pylist() for cells in tail), strict=True)
-    length -= footer_length([list(row) for row in rows])
+    length -= 0 if footer else footer_length([list(row) for row in rows])
     columns = [cells.slice(0, length) for cells in columns]
     kept = [i for i, cells in enumerate(columns) if header.names[i] or len(_sample(cells, 1))]
     header = replace(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nextclose.arrays import Array, Index, Mask
+from nextclose.arrays import Array, Days, Index, Mask
 from nextclose.features.evaluate import Evaluator
 from nextclose.model.design import Design
 from nextclose.model.distribution import Distribution, span_move
@@ -53,6 +53,13 @@ class Forecasts:
         rows = np.repeat(kept, self.counts)
         columns = {name: values[rows] for name, values in self.columns.items()}
         return replace(self, counts=self.counts * kept, columns=columns)
+
+    def by_day(self, values: np.ndarray, days: Days) -> Array:
+        """From one value a row to (days, symbols), by target date. The days must include all."""
+        cells = np.full((len(days), len(self.symbols)), np.nan)
+        owner = np.repeat(np.arange(len(self.symbols)), self.counts)
+        cells[days.searchsorted(self.columns["target_date"]), owner] = values
+        return cells
 
     def in_prices(self, origin_close: Array, dividend: Array) -> "Forecasts":
         """With a forecast of the quoted close, and with the bounds as such closes."""

@@ -1,41 +1,56 @@
-"""A backtest's rows on their way to one Parquet file, so that memory holds only a few batches."""
+"""What is kept of a backtest's rows, so that memory holds only a few batches of them."""
 
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from uuid import uuid4
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from nextclose.evaluation.evidence import ErrorSums, sum_errors
+from nextclose.evaluation.long_short import Signals
+from nextclose.export import export
 from nextclose.model.forecasts import BACKTEST_COLUMNS, Forecasts
-from nextclose.outfile import replacing
+from nextclose.pipeline.scope import Scope
+
+
+@dataclass(frozen=True, eq=False)
+class Parked:
+    """A batch's sums of errors and, where they were asked for, its signals and its rows' file."""
+
+    errors: ErrorSums
+    signals: Signals | None
+    file: Path | None
 
 
 def score_and_park(
-    wanted: frozenset[str], folder: Path | None, forecasts: Forecasts
-) -> tuple[ErrorSums, Path | None]:
+    wanted: frozenset[str], folder: Path | None, trades: bool, forecasts: Forecasts
+) -> Parked:
     """Sum the errors, and write the wanted symbols' rows to a new file in `folder`, if any.
 
     Every symbol is scored, since verdicts are corrected across all.
     """
-    file = folder / f"{uuid4().hex}.arrow" if folder else None
+    file, own = folder / f"{uuid4().hex}.arrow" if folder else None, forecasts.only(wanted)
     if file:
-        table = forecasts.only(wanted).to_arrow(BACKTEST_COLUMNS)
+        table = own.to_arrow(BACKTEST_COLUMNS)
         with pa.ipc.new_file(file, table.schema) as writer:
             writer.write(table)
-    return sum_errors(forecasts, wanted), file
+    return Parked(sum_errors(forecasts, wanted), Signals.of(own) if trades else None, file)
 
 
-def join_files(files: Sequence[Path], out: Path) -> None:
-    """Write the parked rows to one Parquet file, which appears whole or not at all."""
-    tables = (pa.ipc.open_file(pa.OSFile(str(file))).read_all() for file in files)
-    first = next(tables)
-    repetitive = ["preset", "symbol", "calendar", "origin_date", "target_date"]
-    with (
-        replacing(out) as new,
-        pq.ParquetWriter(new, first.schema, use_dictionary=repetitive) as writer,
-    ):
-        for table in chain([first], tables):
-            writer.write(table)
+def join_files(parked: Sequence[Parked], out: Path) -> None:
+    """Write the parked rows to one file."""
+    export((pa.ipc.open_file(pa.OSFile(str(each.file))).read_all() for each in parked), out)
+
+
+def most_rows(found: Scope, start: date | None) -> int:
+    """How many rows one preset's backtest can have."""
+    return sum(
+        len(universe.calendar.trading_days(first, last))
+        for universe in found.universes
+        for info in universe.infos
+        if info.symbol in found.wanted
+        and (first := max(info.first_date, start or date.min))
+        <= (last := min(info.last_date, universe.last))
+    )

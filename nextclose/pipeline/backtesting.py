@@ -20,6 +20,7 @@ from nextclose.model.design import build_design, build_rows, evaluator_for
 from nextclose.model.distribution import first_origin_needed
 from nextclose.model.fitting import scale_and_fit
 from nextclose.model.forecasts import Forecasts, quoted
+from nextclose.model.levels import LEVELS
 from nextclose.model.regressions import MOVE, PRICE, Regression, regressions, with_constant
 from nextclose.model.settings import MAX_DAYS, Settings
 from nextclose.model.sums import Sums, TrainingSums, add_sums, sum_rows
@@ -33,11 +34,12 @@ Kept = TypeVar("Kept")
 
 @dataclass(frozen=True)
 class Period:
-    """Target dates, inclusive."""
+    """Target dates, inclusive, and how their forecasts are made."""
 
     start: date | None = None
     end: date | None = None
     refit_every: int = 1
+    levels: Sequence[float] = LEVELS
 
     def __post_init__(self) -> None:
         every = self.refit_every
@@ -202,7 +204,10 @@ def _forecasts(
             problems = _problems(preset, sum_rows(chosen[0], design.rows[PRICE], grid))
             unfit |= {batch.symbols[i]: why for i, why in problems.items()}
             cells[list(problems)] = False
-    return [_scored(features, cells, *each) for each in zip(job.presets, walks, strict=True)]
+    return [
+        _scored(features, cells, *each, job.period.levels)
+        for each in zip(job.presets, walks, strict=True)
+    ]
 
 
 def _problems(preset: Settings, rows: TrainingSums) -> dict[int, str]:
@@ -219,13 +224,15 @@ def _problems(preset: Settings, rows: TrainingSums) -> dict[int, str]:
     }
 
 
-def _scored(features: Evaluator, cells: Mask, preset: Settings, past: Walk) -> Forecasts:
+def _scored(
+    features: Evaluator, cells: Mask, preset: Settings, past: Walk, levels: Sequence[float]
+) -> Forecasts:
     """The forecasts, with what happened and with the plain rules that they are to beat."""
 
     def marked(values: Array) -> Array:
         return values[:, -cells.shape[1] :][cells]
 
-    forecasts = past.forecasts(preset.name, cells, past.shapes(cells.shape[1]))
+    forecasts = past.forecasts(preset.name, cells, past.shapes(cells.shape[1]), levels)
     forecasts, panel = quoted(forecasts, features, cells), features.panel
     columns = forecasts.columns
     usual = marked(Rolling(features["return"]).recent(len(panel.grid.days)))
@@ -234,6 +241,7 @@ def _scored(features: Evaluator, cells: Mask, preset: Settings, past: Walk) -> F
     columns["actual_close"] = columns["origin_close"] * np.exp(
         change + 0 * columns["actual_return"]
     )
+    columns["actual_overnight"] = marked(panel.at_target(features["overnight"], "first"))
     for size in ("range", "volume"):
         columns[f"actual_{size}"] = marked(panel.at_target(features[size], "mean"))
     for each in regressions(preset):

@@ -4,12 +4,14 @@ import re
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from nextclose.analysis.histories import PriceHistories, PriceHistory
 from nextclose.analysis.sources import ColumnSource, SymbolSource, open_file
 from nextclose.analysis.study import Study, StudyRequest, run_study
-from nextclose.errors import InputError
+from nextclose.export import export
 from nextclose.io.tables import EXTENSIONS
-from nextclose.outfile import check_out, replacing
+from nextclose.outfile import check_out, check_spares
 
 _FORMAT_SETTING = re.compile(rb"(?m)^[^#\n]*(dates|decimal|columns)")
 
@@ -17,12 +19,10 @@ _FORMAT_SETTING = re.compile(rb"(?m)^[^#\n]*(dates|decimal|columns)")
 def carry_out(request: StudyRequest, config: str | None, store: str | None) -> Study:
     """Fit the regressions that a request asks for, and write their table if it names a file."""
     out, file = request.out and check_out(request.out), request.file
-    if out and file and file.exists() and out.exists() and out.samefile(file):
-        raise InputError(f"{out} is the input. Give --out another name.")
-    study = run_study(request, _source(request, config, store))
+    check_spares(out, [file])
+    study = run_study(request, _source(request, config, store, out))
     if out:
-        with replacing(out) as new:
-            study.table.to_parquet(new, index=False)
+        export([pa.Table.from_pandas(study.table, preserve_index=False)], out)
     return study
 
 
@@ -36,14 +36,18 @@ def find_history(
     return _stored_prices(config, store).history(source)
 
 
-def _stored_prices(config: str | None, store: str | None) -> PriceHistories:
+def _stored_prices(
+    config: str | None, store: str | None, out: Path | None = None
+) -> PriceHistories:
     # A regression on a file needs none of these, and they take a while to load.
     from nextclose.config import load_config
     from nextclose.storage.bars import read_bars
     from nextclose.storage.store import Store
     from nextclose.storage.symbols import read_symbols
 
-    opened = Store.open(load_config(config, store).store)
+    project = load_config(config, store)
+    check_spares(out, project.inputs)
+    opened = Store.open(project.store)
     opened.check()
     infos = read_symbols(opened)
     return PriceHistories(
@@ -51,9 +55,11 @@ def _stored_prices(config: str | None, store: str | None) -> PriceHistories:
     )
 
 
-def _source(request: StudyRequest, config: str | None, store: str | None) -> ColumnSource:
+def _source(
+    request: StudyRequest, config: str | None, store: str | None, out: Path | None
+) -> ColumnSource:
     if request.file is None:
-        return SymbolSource(_stored_prices(config, store), request.on != "prices")
+        return SymbolSource(_stored_prices(config, store, out), request.on != "prices")
     names, formats = [*request.y, *request.x], _formats(request.dates, config)
     return open_file(request.file, names, request.on, request.weights, **formats)
 

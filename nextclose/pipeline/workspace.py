@@ -1,12 +1,13 @@
 """Where training's steps leave their rows for the next: in memory, or in the store's Parquet."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 
+from nextclose.evaluation.track import Track, tracks_of
 from nextclose.evaluation.walk_forward import recent_days
 from nextclose.features.panel import Grid
 from nextclose.linear.moments import Rows
@@ -90,9 +91,12 @@ class StoreWorkspace:
 class MemoryWorkspace:
     """Holds the features up to HELD_BYTES, and computes the rest again when they are read.
 
-    Rows are scaled as they are read, which is as fast as to copy them.
+    Rows are scaled as they are read, which is as fast as to copy them. `tracks` gets the
+    walk-forward of the `tracked` symbols.
     """
 
+    tracked: Collection[str] = ()
+    tracks: dict[str, Track] = field(default_factory=dict)
     loaders: dict[tuple[Folder, int], Loader] = field(default_factory=dict)
 
     def clear(self) -> None:
@@ -113,7 +117,8 @@ class MemoryWorkspace:
         return self.loaders[folder, batch.number](chosen)
 
     def write_walk(self, batch: Batch, forecasts: Forecasts) -> None:
-        """No one could read them."""
+        if self.tracked:
+            self.tracks.update(tracks_of(forecasts.only(self.tracked)))
 
     def write_model(self, model: Model) -> Model:
         self.clear()

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from nextclose.evaluation.charts import evidence_charts
 from nextclose.evaluation.evidence import Evidence
+from nextclose.evaluation.trading import Trading, trading_charts
 from nextclose.evaluation.verdicts import THIN, VERDICTS, read_evidence, read_verdicts
-from nextclose.reports.columns import BY_SYMBOL, OVERALL, presets_side_by_side
+from nextclose.reports.columns import BY_SYMBOL, OVERALL
 from nextclose.reports.forecasts import skipped_parts
 from nextclose.reports.page import Page, PagePart, Tile
-from nextclose.tabular import DisplayTable
+from nextclose.tabular import DisplayTable, side_by_side
 from nextclose.text import number
 
 _GLOSSARY = (
@@ -24,8 +25,11 @@ _CORRECTED = (
 )
 
 
-def backtest_page(evidence: Evidence, skipped: Mapping[str, str]) -> Page:
-    """The report of a backtest. `skipped` has the reason for each symbol that got none."""
+def backtest_page(evidence: Evidence, skipped: Mapping[str, str], trading: Trading | str) -> Page:
+    """The report of a backtest.
+
+    `skipped` has the reason for each symbol that got none. `trading` may be why there is none.
+    """
     overall, symbols = evidence.records()
     tiles = [
         Tile(row["preset"], VERDICTS[row["verdict"]], f"R² {number(row['r2'], '+.3%')}")
@@ -36,16 +40,24 @@ def backtest_page(evidence: Evidence, skipped: Mapping[str, str]) -> Page:
         f"{preset}: {read_verdicts(list(own))}"
         for preset, own in evidence.symbols.groupby("preset", sort=False)["verdict"]
     ]
-    totals = presets_side_by_side(OVERALL, overall)
+    totals = side_by_side(OVERALL, overall, "overall")
     table = DisplayTable(BY_SYMBOL, symbols, "symbols", sortable=True)
     parts = [
         PagePart(
             tiles=tiles, words=words, charts=evidence_charts(evidence.symbols, evidence.daily)
         ),
         PagePart("All the figures", table=totals, small_print=[_GLOSSARY]),
+        _trading_part(trading),
         PagePart("Symbol by symbol", words=verdicts, table=table, small_print=[_CORRECTED]),
         *skipped_parts([{"symbol": s, "reason": why} for s, why in skipped.items()], "backtest"),
     ]
     days = evidence.daily["target_date"]
     span = f"Target dates from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}"
     return Page(f"Backtest of {', '.join(row['preset'] for row in overall)}", span, parts)
+
+
+def _trading_part(trading: Trading | str) -> PagePart:
+    title = "Would trading on it pay?"
+    if isinstance(trading, str):
+        return PagePart(title, words=[trading])
+    return PagePart(title, charts=trading_charts(trading), sections=trading.summary().sections)

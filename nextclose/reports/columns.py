@@ -6,7 +6,7 @@ from math import expm1, floor, log10
 
 from nextclose.evaluation.verdicts import VERDICTS, current_verdict
 from nextclose.model.levels import TRACKED, bound_names
-from nextclose.tabular import Column, DisplayTable, Row
+from nextclose.tabular import Column, Row
 
 
 def _prices(*keys: str, between: str = " to ", least: int = 2) -> Callable[[Row], str]:
@@ -139,14 +139,6 @@ BY_SYMBOL = (
     Column("Volume R²", "volume_r2", "+.1%"),
     VERDICT,
 )
-
-
-def presets_side_by_side(figures: Sequence[Column], overall: Sequence[Row]) -> DisplayTable:
-    """A backtest's totals, with a column for each preset and a row for each figure that any has."""
-    filled = DisplayTable(figures, overall).without_empty_columns().columns
-    rows = [{"": f.title} | {row["preset"]: f.text(row) for row in overall} for f in filled]
-    presets = (Column(row["preset"], row["preset"], kind="number") for row in overall)
-    return DisplayTable([Column("", ""), *presets], rows, "overall")
 
 
 def _marked(verdict: str, row: Row) -> str:

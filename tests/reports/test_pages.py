@@ -146,7 +146,10 @@ def test_the_report_of_seasonality_has_the_mean_returns(
 
 def test_a_backtests_report_sets_presets_side_by_side(few_bars, tmp_path, show):
     rows = nextclose.backtest(few_bars, preset=["default", "autoregression"])
-    write_page(backtest_page(nextclose.evidence(rows), {"BAC": "young"}), tmp_path / "past.html")
+    write_page(
+        backtest_page(nextclose.evidence(rows), {"BAC": "young"}, "Too few."),
+        tmp_path / "past.html",
+    )
     shown = show(tmp_path / "past.html")
     figures = table(shown, "overall")
     for trace in charts(shown)["Cumulative error against “no change”"]:

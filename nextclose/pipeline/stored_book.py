@@ -1,0 +1,55 @@
+"""A book of stored symbols, and its risk from the stored model."""
+
+from datetime import date
+from pathlib import Path
+
+from nextclose.config import Config
+from nextclose.errors import InputError
+from nextclose.evaluation.risk import Risk
+from nextclose.evaluation.scenarios import Tail
+from nextclose.io.holdings import read_holdings
+from nextclose.model.settings import configured_presets
+from nextclose.pipeline.book import Book, gives_risk, open_book
+from nextclose.pipeline.risk import assess
+from nextclose.pipeline.runner import Runner
+from nextclose.pipeline.scope import scope
+from nextclose.pipeline.stored_models import RETRAIN_AFTER, stored_model_id, train_if_changed
+from nextclose.pipeline.tracks import stored_tracks
+from nextclose.storage.models import read_model
+from nextclose.storage.store import Store
+from nextclose.storage.symbols import read_symbols
+from nextclose.symbols import join_symbols
+
+_UNKNOWN = "not in the store. Add its bars with `nextclose ingest`"
+
+
+def stored_book(
+    store: Store, project: Config, file: Path, level: float, preset: str | None, as_of: date | None
+) -> Book:
+    """Nothing is downloaded, since a new symbol would change the universe of every later run."""
+    chosen = configured_presets(project, preset)
+    if not preset:
+        chosen = [*filter(gives_risk, chosen), *configured_presets(project, "default")][:1]
+    if len(chosen) > 1:
+        raise InputError("Risk takes one preset.")
+    stored = read_symbols(store)
+    held = read_holdings(file, stored, project.decimal)
+    named = join_symbols(symbol for symbol in held.symbols if symbol in stored)
+    found = scope(store, project, chosen, named, as_of).closed()
+    absences = found.absences
+    return open_book(
+        held, found.universes, lambda s: absences.get(s, _UNKNOWN), chosen[0], Tail(level)
+    )
+
+
+def assess_stored(run: Runner, store: Store, book: Book) -> Risk:
+    """It trains first if no stored model fits, or if that one has not seen the last week."""
+    found = stored_model_id(store, book.universe, book.settings, RETRAIN_AFTER)
+    model = (
+        read_model(store, found)
+        if found
+        else train_if_changed(run, store, book.universe, book.settings)
+    )
+    return assess(
+        run, book, model, stored_tracks(store, model, list(book.symbols), book.universe.last)
+    )
