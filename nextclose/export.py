@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -56,21 +57,29 @@ def _without_formulas(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _write_workbook(tables: Iterable[pa.Table], schema: pa.Schema, file: Path) -> None:
     from xlsxwriter import Workbook
-    from xlsxwriter.worksheet import Worksheet
+    from xlsxwriter.exceptions import FileCreateError
 
     options = {"constant_memory": True, "tmpdir": file.parent, "use_zip64": True}
-    with Workbook(file, options | {"remove_timezone": True, "nan_inf_to_errors": True}) as book:
-        sheet, row = book.add_worksheet(), 0
-        sheet.add_write_handler(str, Worksheet.write_string)  # never a formula or a link
-        for at, field in enumerate(schema):
-            is_time = pa.types.is_timestamp(field.type)
-            style = {"num_format": "yyyy-mm-dd" + " hh:mm:ss" * is_time}
-            dated = book.add_format(style) if pa.types.is_temporal(field.type) else None
-            sheet.set_column(at, at, max(len(field.name) + 2, 19 if is_time else 11), dated)
-        sheet.write_row(0, 0, schema.names, book.add_format({"bold": True}))
-        sheet.freeze_panes(1, 0)
-        for table in tables:
-            check_rows(file, row + len(table))
-            for batch in table.to_batches(10_000):
-                for values in zip(*batch.to_pydict().values(), strict=True):
-                    sheet.write_row(row := row + 1, 0, values)
+    options |= {"remove_timezone": True, "nan_inf_to_errors": True}
+    try:
+        with Workbook(file, options) as book:
+            _fill(book, tables, schema, file)
+    except FileCreateError as error:
+        raise error.args[0] from None  # the system's own error, such as a full disk
+
+
+def _fill(book: Any, tables: Iterable[pa.Table], schema: pa.Schema, file: Path) -> None:
+    sheet, row = book.add_worksheet(), 0
+    sheet.add_write_handler(str, type(sheet).write_string)  # never a formula or a link
+    for at, field in enumerate(schema):
+        is_time = pa.types.is_timestamp(field.type)
+        style = {"num_format": "yyyy-mm-dd" + " hh:mm:ss" * is_time}
+        dated = book.add_format(style) if pa.types.is_temporal(field.type) else None
+        sheet.set_column(at, at, max(len(field.name) + 2, 19 if is_time else 11), dated)
+    sheet.write_row(0, 0, schema.names, book.add_format({"bold": True}))
+    sheet.freeze_panes(1, 0)
+    for table in tables:
+        check_rows(file, row + len(table))
+        for batch in table.to_batches(10_000):
+            for values in zip(*batch.to_pydict().values(), strict=True):
+                sheet.write_row(row := row + 1, 0, values)

@@ -65,7 +65,11 @@ def report_backtest(
 def report_risk(found: Risk | Breaches, out: Path | None, page: Path | None) -> None:
     """Write the table and the page that were asked for, and show the summary in the UI."""
     if out:
-        rows = found.days if isinstance(found, Breaches) else found.contributions.reset_index()
+        rows = (
+            found.days.assign(target_date=found.days["target_date"].dt.date)
+            if isinstance(found, Breaches)
+            else found.contributions.reset_index()
+        )
         export([pa.Table.from_pandas(rows, preserve_index=False)], out)
         progress(f"Wrote {out}")
     if page:
