@@ -24,6 +24,7 @@ USUAL = {
     "evening": commands.evening,
     "startup": commands.startup,
     "scale": commands.scale,
+    "risk": commands.risk,
     "report": commands.report,
     "reading": reading.job,
     "analysis": analysis.job,

@@ -118,6 +118,20 @@ def scale(bench: Bench) -> Iterator[str]:
         yield table.within(title, large, f"{few:,} symbols", small)
 
 
+def risk(bench: Bench) -> Iterator[str]:
+    """Every second symbol is held short."""
+    symbols = bench.size(500)
+    with new_project(bench, symbols) as project:
+        project.nextclose("run")
+        held = project.forecasts(LAST_DAY, symbols)[["symbol"]]
+        held.assign(shares=100 - 150 * (held.index % 2)).to_csv(project.folder / "held.csv")
+        ours = project.nextclose("risk", "held.csv", runs=3)
+        predict = project.nextclose("predict", runs=3)
+    yield table.within(
+        f"`nextclose risk`, {symbols:,} holdings", ours, "`nextclose predict`", predict
+    )
+
+
 def report(bench: Bench, symbols: int = 240) -> Iterator[str]:
     symbols = bench.size(symbols)
     with new_project(bench, symbols) as project:
