@@ -140,7 +140,7 @@ def test_many_symbols_give_one_table_and_a_short_one_is_skipped(prices):
         ("regress wide.csv --y A --criterion bic", "Add --select"),
         ("regress wide.csv --y A --x M --at B=1", "Add --at M=VALUE"),
         ("regress long.parquet --y A --out long.parquet", "is the input"),
-        ("regress wide.csv --y A --out wide.csv", ".parquet"),
+        ("regress wide.csv --y A --out wide.json", ".parquet"),
         ("regress long.parquet --y A --weights M", "--weights names a column"),
         ("regress bad.csv --y a --x b", "column 'b': 'oops'"),
         ("regress bad.csv --y a --x c --on returns", "'c' is not positive in row 2"),

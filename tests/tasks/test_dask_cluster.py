@@ -45,7 +45,7 @@ def project(cli, set_now, monkeypatch):
     set_now("2024-03-08T23:00Z")
     monkeypatch.setattr("nextclose.pipeline.universe.BATCH_CELLS", 1000)
     skip_reports(monkeypatch)
-    monkeypatch.setattr(report_backtest, "fn", lambda evidence, skipped, file: None)
+    monkeypatch.setattr(report_backtest, "fn", lambda evidence, skipped, trading, file: None)
     walk(list("ABCD"), "2021-01-01").to_csv("prices.csv", index=False)
 
 
