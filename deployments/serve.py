@@ -16,7 +16,7 @@ from nextclose.config import Config
 from nextclose.deployments.middleware import is_loopback
 from nextclose.deployments.schedules import check_schedule
 from nextclose.errors import InputError, NextcloseError
-from nextclose.model.settings import configured_presets
+from nextclose.model.configured import configured_presets
 from nextclose.pipeline.ingest.request import make_request
 from nextclose.processes import child
 from nextclose.progress import progress

@@ -18,7 +18,7 @@ from nextclose.evaluation.evidence import ErrorSums, Evidence, evaluate
 from nextclose.evaluation.trading import USUAL_COST, Terms, Trading, weigh_trading
 from nextclose.export import check_rows
 from nextclose.flows.fetch import fetch_new
-from nextclose.model.settings import configured_presets
+from nextclose.model.configured import configured_presets
 from nextclose.outfile import PAGES, check_out, check_spares, writing
 from nextclose.pipeline.backtest_file import Parked, join_files, most_rows, score_and_park
 from nextclose.pipeline.backtesting import Period, Replay, replay

@@ -11,7 +11,8 @@ from nextclose.calendars.trading_days import Calendar, get_calendar
 from nextclose.config import load_config
 from nextclose.flows.ingest import ingest
 from nextclose.flows.run import train_and_predict
-from nextclose.model.settings import Settings, configured_presets, other_securities
+from nextclose.model.configured import configured_presets
+from nextclose.model.settings import Settings, other_securities
 from nextclose.pipeline.evening import awaited, funds_of, not_to_download, plan_evening
 from nextclose.pipeline.ingest.request import IngestFailed, make_request
 from nextclose.pipeline.plan import Plan

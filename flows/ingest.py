@@ -8,7 +8,8 @@ from prefect import State, flow
 from prefect.states import Completed
 
 from nextclose.config import load_config
-from nextclose.model.settings import configured_presets, other_securities
+from nextclose.model.configured import configured_presets
+from nextclose.model.settings import other_securities
 from nextclose.pipeline.ingest.events import follow_splits, read_event_files, store_events
 from nextclose.pipeline.ingest.files import apply_calendars, ingest_files
 from nextclose.pipeline.ingest.request import Ingested, IngestFailed, IngestRequest, make_request

@@ -7,7 +7,8 @@ from prefect import State, flow
 from nextclose.config import load_config
 from nextclose.errors import InputError
 from nextclose.flows.fetch import fetch_new
-from nextclose.model.settings import Settings, configured_presets
+from nextclose.model.configured import configured_presets
+from nextclose.model.settings import Settings
 from nextclose.pipeline.backtesting import Period
 from nextclose.pipeline.plan import Plan, make_plan, try_model
 from nextclose.pipeline.presets import forecast_each

@@ -11,7 +11,8 @@ from nextclose.config import load_config
 from nextclose.flows.fetch import fetch
 from nextclose.flows.predict import predict
 from nextclose.flows.train import train
-from nextclose.model.settings import Settings, configured_presets, other_securities
+from nextclose.model.configured import configured_presets
+from nextclose.model.settings import Settings, other_securities
 from nextclose.pipeline.backtesting import Period
 from nextclose.pipeline.ingest.request import Ingested, make_request
 from nextclose.pipeline.plan import Plan, make_plan

@@ -8,8 +8,9 @@ from prefect.states import Completed
 
 from nextclose.config import load_config
 from nextclose.errors import NextcloseError
+from nextclose.model.configured import configured_presets
 from nextclose.model.fitted import Model
-from nextclose.model.settings import Settings, configured_presets
+from nextclose.model.settings import Settings
 from nextclose.pipeline.presets import each_preset
 from nextclose.pipeline.scope import scope
 from nextclose.pipeline.stored_models import train_if_changed

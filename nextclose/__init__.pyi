@@ -9,6 +9,7 @@ from .api.books import risk as risk
 from .api.forecasts import forecast as forecast
 from .errors import InputError as InputError
 from .errors import NextcloseError as NextcloseError
+from .features.functions import feature as feature
 from .features.outside import Series as Series
 from .io.prices import read_prices as read_prices
 from .model.settings import Settings as Settings

@@ -74,6 +74,7 @@ class Config(Checked):
     symbols: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
     events: Annotated[tuple[Path, ...], _ONE_OR_MORE] = ()
+    plugins: Annotated[tuple[Path, ...], _ONE_OR_MORE] = ()
     store: Path = Path("nextclose-store")
     preset: Annotated[tuple[str, ...], _ONE_OR_MORE, Field(min_length=1)] = ("default",)
     presets: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -119,6 +120,7 @@ def load_config(path: str | Path | None = None, store: str | Path | None = None)
             "store": chosen,
             "files": tuple(folder / name.expanduser() for name in config.files),
             "events": tuple(folder / name.expanduser() for name in config.events),
+            "plugins": tuple(folder / name.expanduser() for name in config.plugins),
             "path": file.absolute() if found else None,
         }
     )

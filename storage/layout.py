@@ -21,7 +21,7 @@ EVENT_SOURCES = "index/event_sources.parquet"
 MONTHLY = ("forecasts", "scores", "skipped", "runs")
 PUBLIC = ("bars", "rejected", "events", *MONTHLY)
 # The manifest lists every Parquet file under these.
-LISTED = (*PUBLIC, "symbols", "models", "index", SPARES)
+LISTED = (*PUBLIC, "symbols", "columns", "models", "index", SPARES)
 # Training writes these anew for each model, and users may delete them.
 WORKING = ("features", "scaled", "walks", "intervals")
 # These are small, and can be neither derived nor surely fetched again, so each is written twice.
@@ -33,7 +33,7 @@ EMPTY_FILE = "schema.parquet"  # has no rows, and gives readers the columns of a
 
 
 def shard_file(folder: str, shard: int) -> str:
-    """A shard's file in symbols/ or rejected/."""
+    """A shard's file in symbols/, rejected/ or columns/."""
     return f"{folder}/{shard:04d}.parquet"
 
 

@@ -11,6 +11,7 @@ from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import get_calendar
 from nextclose.features.evaluate import Evaluator
 from nextclose.io.events import read_events
+from nextclose.model.settings import own_columns
 from nextclose.pipeline.context import gather_context
 from nextclose.pipeline.runner import Threads
 from nextclose.pipeline.universe import Universe
@@ -150,7 +151,7 @@ def plain(*features, **changes):
 
 def laid_out(frame, presets, calendars=None, events=None):
     """The New York symbols as one batch, and its context. `calendars` places the others."""
-    every = Bars.from_frame(frame)
+    every = Bars.from_frame(frame, {name: frame[name] for name in own_columns(presets)})
     days = frame.groupby("symbol", sort=False).date.agg(["min", "max"]).map(pd.Timestamp.date)
     infos = {
         symbol: SymbolInfo(symbol, 0, "file", (calendars or {}).get(symbol, "XNYS"), first, last)

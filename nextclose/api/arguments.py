@@ -7,9 +7,11 @@ from datetime import date, datetime
 import numpy as np
 import pandas as pd
 
+from nextclose.bars.table import SCHEMA
 from nextclose.errors import InputError
+from nextclose.features.functions import own_functions
 from nextclose.io.events import EventsLike, read_events
-from nextclose.model.settings import Settings, preset_settings
+from nextclose.model.settings import Settings, own_columns, preset_settings
 from nextclose.pipeline.sources import FrameSource
 from nextclose.pipeline.universe import Universe, by_calendar
 from nextclose.symbols import spelt_as
@@ -31,6 +33,23 @@ def warn(
         if len(skipped) > _SHOWN:
             shown += f"; and {len(skipped) - _SHOWN} more in {where}"
         warnings.warn(f"{what} for {shown}", stacklevel=3)
+
+
+def source_of(
+    bars: pd.DataFrame,
+    until: date | None,
+    calendar: str | None,
+    presets: Sequence[Settings],
+    calendars: Mapping[str, str] | None = None,
+) -> FrameSource:
+    """With the columns that these presets name. A function of the user's gets every column."""
+    columns = own_columns(presets)
+    if isinstance(bars, pd.DataFrame) and any(own_functions(p.own_features) for p in presets):
+        others = bars.columns.drop_duplicates(keep=False).difference(
+            [*SCHEMA.names, *columns], False
+        )
+        columns += tuple(name for name in others if isinstance(name, str))
+    return FrameSource(bars, until, calendar, columns, calendars)
 
 
 def universes_of(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from nextclose.api.arguments import When, as_date, chosen_presets, universes_of, warn
+from nextclose.api.arguments import When, as_date, chosen_presets, source_of, universes_of, warn
 from nextclose.bars.table import as_flags, as_numbers
 from nextclose.errors import InputError
 from nextclose.evaluation.evidence import Evidence, evaluate, sum_errors
@@ -17,7 +17,6 @@ from nextclose.model.forecasts import BACKTEST_COLUMNS, BACKTEST_VALUES, Forecas
 from nextclose.model.settings import Settings
 from nextclose.pipeline.backtesting import Period, replay
 from nextclose.pipeline.runner import Threads
-from nextclose.pipeline.sources import FrameSource
 
 
 def backtest(
@@ -67,7 +66,7 @@ def backtest(
     """
     presets = chosen_presets(preset, settings)
     period = Period(as_date(start, "start"), as_date(end, "end"), refit_every)
-    source = FrameSource(bars, period.end, calendar)
+    source = source_of(bars, period.end, calendar, presets)
     parts: list[Forecasts] = []
     unfit: dict[str, str] = {}
     for universe in universes_of(source, presets, period.end, events):

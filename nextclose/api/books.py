@@ -6,7 +6,7 @@ from datetime import date
 import pandas as pd
 
 from nextclose import clock
-from nextclose.api.arguments import When, as_date, one_preset, universes_of, warn
+from nextclose.api.arguments import When, as_date, one_preset, source_of, universes_of, warn
 from nextclose.evaluation.risk import Risk
 from nextclose.evaluation.scenarios import Tail
 from nextclose.io.events import EventsLike
@@ -16,7 +16,6 @@ from nextclose.pipeline.book import Book, open_book
 from nextclose.pipeline.risk import assess
 from nextclose.pipeline.risk_backtest import count_breaches
 from nextclose.pipeline.runner import Threads
-from nextclose.pipeline.sources import FrameSource
 from nextclose.pipeline.training import train
 from nextclose.pipeline.workspace import MemoryWorkspace
 
@@ -139,7 +138,7 @@ def _book(
     calendar: str | None,
 ) -> tuple[Book, Sequence[str]]:
     """The book, and the notes on the bars."""
-    source = FrameSource(bars, until, calendar)
+    source = source_of(bars, until, calendar, [settings])
     held, universes = (
         read_holdings(holdings, source.every),
         universes_of(source, [settings], until, events),

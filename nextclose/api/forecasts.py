@@ -6,14 +6,13 @@ import pandas as pd
 import pyarrow as pa
 
 from nextclose import clock
-from nextclose.api.arguments import When, as_date, one_preset, universes_of, warn
+from nextclose.api.arguments import When, as_date, one_preset, source_of, universes_of, warn
 from nextclose.errors import InputError
 from nextclose.io.events import EventsLike
 from nextclose.model.levels import LEVELS, checked_levels
 from nextclose.model.settings import Settings
 from nextclose.pipeline.prediction import forecast_day
 from nextclose.pipeline.runner import Threads
-from nextclose.pipeline.sources import FrameSource
 from nextclose.pipeline.training import train
 from nextclose.pipeline.workspace import MemoryWorkspace
 
@@ -66,7 +65,7 @@ def forecast(
     """
     chosen = one_preset(preset, settings)
     until, asked, run = as_date(as_of, "as_of"), checked_levels(levels), Threads()
-    source = FrameSource(bars, until, calendar)
+    source = source_of(bars, until, calendar, [chosen])
     skipped = {
         symbol: "it has no usable bars" for symbol in source.listed if symbol not in source.infos
     }

@@ -1,8 +1,8 @@
 """Daily bars of many symbols, as flat arrays."""
 
 import datetime
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from nextclose.errors import InputError
 PRICES = ("open", "high", "low", "close", "adj_close")
 VALUES = (*PRICES, "volume")
 ROW_FIELDS = ("date", *VALUES, "split", "rebased")
+OWN = "own: "
 _MISSING = ("", "nan", "none", "null", "<na>")  # what missing values become when turned into text
 _TEXT = (pa.string(), pa.large_string())
 
@@ -37,7 +38,8 @@ class Bars:
 
     Symbol i has rows `starts[i]:starts[i + 1]`. `split` is the ratio of a split that the source
     lists on that day. `rebased` marks a bar whose prices are in other units than those of the bar
-    before it, so that the move between the two is no return.
+    before it, so that the move between the two is no return. `columns` are the user's own,
+    as floats, or as objects if they hold text.
     """
 
     symbols: tuple[str, ...]
@@ -51,6 +53,7 @@ class Bars:
     volume: Array
     split: Array
     rebased: Mask
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.date)
@@ -117,9 +120,15 @@ class Bars:
         rows = np.arange(starts[-1]) + np.repeat(self.starts[1:] - starts[1:], counts)
         return self._take(self.symbols, starts, rows)
 
+    def in_order(self) -> "Bars":
+        """With each symbol's rows sorted by date. Rows of one date keep their order."""
+        order = np.argsort((self.owner << 32) + self.date.view(np.int64), kind="stable")
+        return self._take(self.symbols, self.starts, order)
+
     def _take(self, symbols: Sequence[str], starts: Index, rows: Index | slice) -> "Bars":
         columns = (_rows_of(getattr(self, name), rows) for name in ROW_FIELDS)
-        return Bars(tuple(symbols), starts, *columns)
+        own = {name: values[rows] for name, values in self.columns.items()}
+        return Bars(tuple(symbols), starts, *columns, columns=own)
 
     @classmethod
     def of_symbol(cls, symbol: str, columns: Iterable[np.ndarray]) -> "Bars":
@@ -131,21 +140,24 @@ class Bars:
     def from_arrow(cls, table: pa.Table) -> "Bars":
         """From a table with `symbol`, `date` and any other columns of SCHEMA, in any row order.
 
-        Symbols come in order of first appearance. Rows with the same key keep their order.
+        Symbols come in order of first appearance. Rows with the same key keep their order. A
+        column whose name begins with OWN is one of the user's.
         """
         symbols, codes, edges = symbol_runs(table["symbol"])
         columns = {name: _column(table, name) for name in ROW_FIELDS}
+        marked = (name for name in table.column_names if name.startswith(OWN))
+        own = {name.removeprefix(OWN): table[name].to_numpy() for name in marked}
         day = columns["date"].view(np.int64)
         falls = np.flatnonzero(day[1:] < day[:-1]) + 1
         if len(codes) == len(symbols) and (edges[edges.searchsorted(falls)] == falls).all():
-            return cls(symbols, edges, **columns)
+            return cls(symbols, edges, columns=own, **columns)
         owner = np.repeat(codes.astype(np.int64), np.diff(edges))
         order = np.argsort((owner << 32) + day, kind="stable")
         starts = np.append(0, np.cumsum(np.bincount(owner)))
-        return cls(symbols, starts, **{name: held[order] for name, held in columns.items()})
+        return cls(symbols, edges, columns=own, **columns)._take(symbols, starts, order)
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> "Bars":
+    def from_frame(cls, frame: pd.DataFrame, own: Mapping[str, pd.Series] = {}) -> "Bars":
         """From a long frame such as `read_prices` gives. A date with an offset keeps its day."""
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"Bars must be a DataFrame, not a {type(frame).__name__}.")
@@ -157,7 +169,8 @@ class Bars:
         names = [name for name in SCHEMA.names if name in frame]
         if twice := [name for name in names if list(frame.columns).count(name) > 1]:
             raise InputError(f"The bars have the column {twice[0]!r} twice. Drop one of them.")
-        return cls.from_arrow(pa.table({name: _typed(frame[name]) for name in names}))
+        more = {OWN + name: _numbers_or_text(column) for name, column in own.items()}
+        return cls.from_arrow(pa.table({name: _typed(frame[name]) for name in names} | more))
 
     @classmethod
     def concat(cls, parts: Iterable["Bars"]) -> "Bars":
@@ -172,7 +185,7 @@ class Bars:
 
     def to_frame(self) -> pd.DataFrame:
         frame: pd.DataFrame = self.to_arrow().to_pandas(date_as_object=False)
-        return frame
+        return frame.assign(**self.columns)
 
 
 def within_days(days: Days, first: datetime.date | None, last: datetime.date | None) -> Mask:
@@ -195,6 +208,16 @@ def as_flags(column: pd.Series) -> Mask:
     if not pd.api.types.is_numeric_dtype(column):
         column = _as_text(column).replace({"true": "1", "false": "0"})
     return np.abs(as_numbers(column)) > 0
+
+
+def _numbers_or_text(column: pd.Series) -> pa.Array:
+    try:
+        return pa.array(np.nan_to_num(as_numbers(column), nan=np.nan, posinf=np.nan, neginf=np.nan))
+    except (TypeError, ValueError):
+        if pd.api.types.infer_dtype(column) == "boolean":
+            return pa.array(column.astype("boolean")).cast(pa.float64())
+        text = column.astype("str").str.strip()
+        return pa.array(text.mask(text == ""))
 
 
 def _rows_of(column: np.ndarray, rows: Index | slice) -> np.ndarray:

@@ -41,7 +41,7 @@ def run(symbols: tuple[str, ...], files: tuple[str, ...], as_json: bool, **rest:
     nextclose run --files prices.parquet
     """
     from nextclose.flows.run import run as flow
-    from nextclose.model.settings import configured_presets
+    from nextclose.model.configured import configured_presets
     from nextclose.pipeline.ingest.request import make_request
     from nextclose.tasks.runtime import call_flow
 
@@ -97,7 +97,7 @@ def prepare(
 ) -> None:
     """Check the settings and the store before Prefect starts."""
     from nextclose.config import load_config
-    from nextclose.model.settings import configured_presets
+    from nextclose.model.configured import configured_presets
     from nextclose.storage.store import Store
 
     project = load_config(config, store)

@@ -6,9 +6,10 @@ outcome is `Panel.at_target`, which no feature calls.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -27,12 +28,17 @@ Exogenous = PointInTimeSeries | Mapping[str, PointInTimeSeries]
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """What the batches of a universe share: its days, and the features beyond their own bars."""
+    """What the batches of a universe share: its days, and the features beyond their own bars.
+
+    `across` has each `market(x)` by day, and each rank and the like by symbol too. `functions` are
+    the user's own features, which come along so that a worker elsewhere knows them.
+    """
 
     grid: Grid
     exogenous: Mapping[Feature, Exogenous] = field(default_factory=dict)
-    market_means: Mapping[Feature, Array] = field(default_factory=dict)
+    across: Mapping[Feature, Array | Mapping[str, Array]] = field(default_factory=dict)
     events: Timetable = field(default_factory=Timetable)
+    functions: Sequence[object] = ()
 
 
 class Evaluator:
@@ -97,10 +103,12 @@ class Evaluator:
                 return self[feature.parts[0]]
             if kind.reads == "span":
                 return self._over_span(feature.parts[0])
-            means = self._context.market_means.get(feature)
-            return self._joined(feature, "at_origins", np.nan) if means is None else means
+            if (known := self._context.across.get(feature)) is None:
+                return self._joined(feature, "at_origins", np.nan)
+            symbols = self.panel.bars.symbols
+            return np.stack([known[s] for s in symbols]) if isinstance(known, Mapping) else known
         if kind.reads == "bars":
-            return kind.compute(self.panel)
+            return kind.compute(self.panel, *feature.arguments)
         if kind.reads == "calendar":
             if feature.name not in grid.facts:
                 grid.facts[feature.name] = kind.compute(grid)
@@ -111,13 +119,17 @@ class Evaluator:
             return kind.compute(grid, self[feature.parts[0]], feature.arguments[1])
         if kind.reads == "values":
             return kind.compute(*self._arguments(feature))
+        if kind.reads == "pair":
+            shape, pack = self.panel.present.shape, self._packing.pack
+            pair = (Rolling(pack(np.broadcast_to(v, shape))) for v in self._arguments(feature)[:2])
+            return self._packing.unpack(kind.compute(*pair, feature.arguments[2]))
         window, is_shared = self._window(feature.parts[0])
-        result = kind.compute(window, feature.arguments[1])
+        result = kind.compute(window, *feature.arguments[1:])
         if is_shared:
             return np.asarray(np.append(np.nan, result)[grid.trading.cumsum()])
         return self._packing.unpack(result)
 
-    def _arguments(self, feature: Feature) -> list[object]:
+    def _arguments(self, feature: Feature) -> list[Any]:
         return [self[a] if isinstance(a, Feature) else a for a in feature.arguments]
 
     def _of_events(self, feature: Feature, compute: Callable[..., Array]) -> Array:

@@ -4,17 +4,17 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, InstanceOf, field_serializer, field_validator, model_validator
 
 from nextclose.arrays import Days, Index, Times
 from nextclose.errors import InputError
 from nextclose.features.point_in_time import PointInTimeSeries
-from nextclose.io.tables import Table, read_table
+from nextclose.io.tables import Table, frame_as_table, read_table
 from nextclose.validation import Checked
 
 # A value lasts three usual gaps, so that two releases may be missed. The shortest life spans any
@@ -24,15 +24,17 @@ _SHORTEST_LIFE, _FIRST_LIFE = 14, 400
 
 
 class Series(Checked):
-    """A file of outside values, and when each became public, for `Settings(series=...)`.
+    """A table of outside values, and when each became public, for `Settings(series=...)`.
 
-    Give either `published` or `delay`. The file is read when a forecast needs it.
+    Give one of `published`, `delay` and `at_close`. A file is read when a forecast needs it.
 
     Args:
-        file: A CSV, Parquet or xlsx table. With a symbol column, each symbol has its own values.
+        file: A CSV, Parquet or xlsx table, or a pandas frame or series. With a symbol column,
+            each symbol has its own values.
         column: The column of values, if several could be.
         published: The column with the date or time of each value's publication.
-        delay: The days from a row's date to its publication.
+        delay: The days from a row's date to its publication. It counts from the day after.
+        at_close: True if each value is known by the close of its own date.
         expires: The days for which a published value counts, if no newer one comes. By default
             that follows from the gaps between the series' earlier values.
         date_column: The column of dates, if it is not recognised.
@@ -42,7 +44,7 @@ class Series(Checked):
         decimal: "." or ",", for a file whose numbers fit both.
 
     Raises:
-        InputError: An argument is wrong, or not exactly one of `published` and `delay` is given.
+        InputError: An argument is wrong, or not exactly one of those three is given.
 
     Example:
         >>> import nextclose
@@ -52,16 +54,34 @@ class Series(Checked):
         40
     """
 
-    file: Path
+    file: Path | InstanceOf[Table]
     column: str | None = None
     published: str | None = None
     delay: int | None = Field(default=None, ge=0, le=10_000)
+    at_close: bool = False
     expires: int | None = Field(default=None, ge=1, le=100_000)
     date_column: str | None = None
     symbol_column: str | None = None
     timezone: str | None = None
     dates: Literal["day-first", "month-first"] | None = None
     decimal: Literal[".", ","] | None = None
+
+    def __init__(self, /, file: Any = None, **values: Any) -> None:
+        if isinstance(file, pd.DataFrame | pd.Series):
+            frame = pd.DataFrame(file)
+            is_dated = isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None
+            file = frame_as_table(frame.rename_axis("date") if is_dated else frame, "the series")
+        elif not isinstance(file, str | Path | Table):
+            raise InputError("the setting 'file' is missing. Give a path, or in Python a frame.")
+        super().__init__(file=file, **values)
+
+    @property
+    def path(self) -> Path:
+        return self.file if isinstance(self.file, Path) else self.file.path
+
+    @field_serializer("file")
+    def _as_path(self, _: object) -> str:
+        return str(self.path)
 
     @field_validator("delay", "expires", mode="before")
     @classmethod
@@ -73,11 +93,12 @@ class Series(Checked):
 
     @model_validator(mode="after")
     def _says_when(self) -> Self:
-        if (self.published is None) == (self.delay is None):
+        if (self.published is not None) + (self.delay is not None) + self.at_close != 1:
             raise InputError(
-                f"say when the values in {self.file.name} became public, since a row's date is "
+                f"say when the values in {self.path.name} became public, since a row's date is "
                 'often weeks earlier. Give one of published = "COLUMN" and delay = DAYS, such as '
-                "delay = 40 for a monthly figure dated by the month's first day."
+                "delay = 40 for a monthly figure dated by the month's first day. For a daily "
+                "signal that is known by that day's close, give at_close = true."
             )
         try:
             ZoneInfo(self.timezone or "UTC")
@@ -88,7 +109,10 @@ class Series(Checked):
 
 def read_series(series: Series) -> PointInTimeSeries | dict[str, PointInTimeSeries]:
     """One series for all symbols, or one for each."""
-    table = read_table(series.file, dates=series.dates, decimal=series.decimal)
+    if isinstance(series.file, Table):
+        table = replace(series.file, dates=series.dates, decimal=series.decimal)
+    else:
+        table = read_table(series.file, dates=series.dates, decimal=series.decimal)
     symbol = table.find(series.symbol_column) if series.symbol_column else table.symbol_column
     dated = table.find(series.date_column) if series.date_column else table.date_column
     published = table.find(series.published) if series.published else None
@@ -142,6 +166,8 @@ def _value_column(table: Table, series: Series, taken: set[str | None]) -> str:
 def _publication(table: Table, series: Series, column: str) -> tuple[Times | Days, bool]:
     """When each row became public, and whether only the day is known."""
     stamps = table.times(column)
+    if series.at_close:
+        return stamps.days - 1, True
     if series.delay is not None:
         return stamps.days + series.delay, True
     if not (stamps.local > stamps.days).any() or not (stamps.has_offset or series.timezone):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 
 from nextclose.errors import InputError, suggestion
-from nextclose.features.registry import GROUPS, KINDS, Kind
+from nextclose.features.registry import ACROSS, GROUPS, KINDS, Kind
 from nextclose.limits import MAX_FEATURES
 
 MAX_WINDOW = 100_000
@@ -52,7 +52,7 @@ class Feature:
     @cached_property
     def is_of_calendar(self) -> bool:
         """Whether the calendar alone gives it, and so gives it for any day to come."""
-        is_own = self.kind.reads in ("bars", "others", "earnings", "dividends")
+        is_own = self.kind.reads in ("bars", "pair", "others", "earnings", "dividends")
         return not is_own and all(part.is_of_calendar for part in self.parts)
 
     @cached_property
@@ -76,9 +76,22 @@ class Feature:
         return tuple(dict.fromkeys(series for each in given for series in each.needs))
 
     @cached_property
+    def columns(self) -> frozenset[str]:
+        """The user's own columns of the bars that it reads."""
+        named = [str(self.arguments[0])] if self.kind_name in ("column", "group") else []
+        return frozenset(named).union(self.kind.columns, *(part.columns for part in self.parts))
+
+    @cached_property
+    def passes(self) -> int:
+        """How many passes over a universe it takes, as one rank may rest on another."""
+        return (self.kind_name in ACROSS) + max((part.passes for part in self.parts), default=0)
+
+    @cached_property
     def lookback(self) -> int:
         """How many bars, the origin's included, its value depends on."""
-        own = self.kind.memory * int(str(self.arguments[1])) if self.kind.takes == "fn" else 0
+        own = self.kind.lookback
+        if self.kind.reads in ("window", "pair", "dated"):
+            own = self.kind.memory * int(str(self.arguments[self.kind.takes.index("n")]))
         return own + max((part.lookback for part in self.parts), default=2)
 
 
@@ -97,15 +110,21 @@ def _parse_all(names: tuple[str, ...]) -> tuple[Feature, ...]:
     return tuple(features)
 
 
-def within(features: Iterable[Feature], kind_name: str) -> list[Feature]:
-    """The features of one kind that these are, or are computed from."""
+def forget_features() -> None:
+    """Read every name anew, since a kind has been defined or has changed."""
+    parse_feature.cache_clear()
+    _parse_all.cache_clear()
+
+
+def within(features: Iterable[Feature], *kind_names: str) -> list[Feature]:
+    """The features of these kinds that these are, or are computed from."""
     found: dict[Feature, None] = {}
     seen, waiting = set(), list(features)
     for feature in waiting:
         if feature not in seen:
             seen.add(feature)
             waiting += feature.parts
-            if feature.kind_name == kind_name:
+            if feature.kind_name in kind_names:
                 found[feature] = None
     return list(found)
 
@@ -183,7 +202,9 @@ def _check_parts(feature: Feature) -> None:
         )
     if feature.kind_name == "of" and feature.reads_events:
         raise InputError("of() cannot read another security's events.")
-    barred = {"market": ("market",), "of": ("market", "of", "outside")}.get(feature.kind_name, ())
+    if feature.kind_name == "quantile" and not 0 <= float(str(feature.arguments[2])) <= 1:
+        raise InputError("a quantile's share lies from 0 to 1, such as 0.9.")
+    barred = {"market": ("market",), "of": (*ACROSS, "of", "outside")}.get(feature.kind_name, ())
     for kind_name in barred:
         if within(feature.parts, kind_name):
             raise InputError(f"{kind_name}() cannot stand inside {feature.kind_name}().")

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from nextclose.arrays import Array, Mask
+from nextclose.errors import InputError
 from nextclose.features import calendar
 from nextclose.features.dividends import coming_dividends
 from nextclose.features.earnings import Reports
@@ -19,6 +20,7 @@ Reads = Literal[
     "calendar",
     "values",
     "window",
+    "pair",
     "dated",
     "earnings",
     "dividends",
@@ -32,13 +34,14 @@ Reads = Literal[
 class Kind:
     """How to compute a feature.
 
-    `reads` says what `compute` is given: the Panel, the Grid, its arguments' values, the Rolling
-    of its first argument, the Grid and that argument's values, the Reports and its arguments'
-    values, or the Panel and the dividends. A formula is other features, with {0}, {1} for its
-    arguments.
+    `reads` says what `compute` is given: the Panel and any name, the Grid, its arguments' values,
+    the Rolling of its first argument or of its first two, the Grid and that argument's values, the
+    Reports and its arguments' values, or the Panel and the dividends. A formula is other features,
+    with {0}, {1} for its arguments.
     `takes` has a letter for each argument: f a feature, n a number of bars, c a number, s a name.
     `units` says whether a change in the units of price or volume changes the feature; by default
     it does if it changes an argument. A window of n bars reads back `memory` times n.
+    `lookback` is the bars that it reads by itself, and `columns` are the user's own that it reads.
     Raise `version` when `compute` comes to give other values, so that models are trained again.
     """
 
@@ -47,7 +50,9 @@ class Kind:
     takes: str = ""
     units: bool | None = None
     memory: int = 1
-    version: int = 1
+    version: int | str = 1
+    lookback: int = 0
+    columns: tuple[str, ...] = ()
 
 
 def _level(panel: Panel, name: str) -> Array:
@@ -56,6 +61,20 @@ def _level(panel: Panel, name: str) -> Array:
 
 def _volume(panel: Panel) -> Array:
     return panel.spread(panel.bars.volume)
+
+
+def _column(panel: Panel, name: str) -> Array:
+    values = panel.bars.columns.get(name, np.full(len(panel.bars), np.nan))
+    if values.dtype == object:
+        word = next((value for value in values if isinstance(value, str)), None)
+        if word is not None:
+            raise InputError(f"column({name}) needs numbers, but the column has {word[:70]!r}.")
+    return panel.spread(values.astype(float))
+
+
+def _sqrt(values: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.sqrt(values)
 
 
 def _log_ratio(panel: Panel, top: str, bottom: str) -> Array:
@@ -141,6 +160,7 @@ KINDS: dict[str, Kind] = {
     "intraday": Kind("bars", partial(_log_ratio, top="close", bottom="open")),
     "high_over_close": Kind("bars", partial(_log_ratio, top="high", bottom="close")),
     "low_over_close": Kind("bars", partial(_log_ratio, top="low", bottom="close")),
+    "column": Kind("bars", _column, "s"),
     "overnight": _formula("minus(return, intraday)"),
     "true_range": _formula("widest(high_over_close, low_over_close, return)"),
     # The target's date
@@ -165,12 +185,17 @@ KINDS: dict[str, Kind] = {
         name: Kind("window", partial(Rolling.statistic, name=name), "fn")
         for name in ("std", "min", "max", "median")
     },
+    "quantile": Kind("window", Rolling.quantile, "fnc"),
+    "corr": Kind("pair", Rolling.correlation, "ffn", units=False),
+    "beta": Kind("pair", Rolling.slope, "ffn"),
     # Fifteen spans back, a value's weight is below 1e-13.
     "ewm": Kind("window", Rolling.ewm, "fn", memory=15),
     "weeks_ago": Kind("dated", _weeks_ago, "fn", memory=7),
     # Arithmetic
     "log": Kind("values", _log, "f"),
     "abs": Kind("values", np.abs, "f"),
+    "sign": Kind("values", np.sign, "f"),
+    "sqrt": Kind("values", _sqrt, "f"),
     "plus": Kind("values", np.add, "ff"),
     "minus": Kind("values", np.subtract, "ff"),
     "times": Kind("values", np.multiply, "ff"),
@@ -216,9 +241,15 @@ KINDS: dict[str, Kind] = {
     "news": _formula("at_least(minus(activity, plus(1, times(0.8, market(activity)))), 0)"),
     # Beyond the symbol's own bars
     "market": Kind("others", takes="f"),
+    "rank": Kind("others", takes="f"),
+    "zscore": Kind("others", takes="f"),
+    "group": Kind("others", takes="sf"),
     "of": Kind("others", takes="sf"),
     "outside": Kind("others", takes="s"),
 }
+
+ACROSS = ("market", "rank", "zscore", "group")  # the kinds that read all of a universe's symbols
+BUILT_IN = frozenset(KINDS)
 
 # Names that stand for several features. Each leaves out its first value, which the constant covers.
 GROUPS: dict[str, tuple[str, ...]] = {

@@ -94,10 +94,34 @@ class Rolling:
     def sum(self, n: int) -> Array:
         return self.mean(n) * n
 
-    def statistic(self, n: int, name: str) -> Array:
+    def statistic(self, n: int, name: str, **options: float) -> Array:
         """One of pandas' rolling statistics."""
         window = pd.DataFrame(self.values.T).rolling(n, min_periods=1)
-        return self._once_full(getattr(window, name)().to_numpy().T.copy(), n)
+        return self._once_full(getattr(window, name)(**options).to_numpy().T.copy(), n)
+
+    def quantile(self, n: int, share: float) -> Array:
+        return self.statistic(n, "quantile", q=share)
+
+    def correlation(self, other: "Rolling", n: int) -> Array:
+        covariance, own, others = self._covariance(other, n)
+        return np.asarray(np.clip(covariance / np.sqrt(own * others), -1, 1))
+
+    def slope(self, other: "Rolling", n: int) -> Array:
+        """That of the least squares line of these values on the other's."""
+        covariance, _, others = self._covariance(other, n)
+        return covariance / others
+
+    def _covariance(self, other: "Rolling", n: int) -> tuple[Array, Array, Array]:
+        """With both variances, over the bars that have both values. A variance of 0 is NaN."""
+        x, y = Rolling(self.values + 0 * other.values), Rolling(other.values + 0 * self.values)
+        covariance = Rolling(x.values * y.values).mean(n) - x.mean(n) * y.mean(n)
+        return covariance, x._variance(n), y._variance(n)
+
+    def _variance(self, n: int) -> Array:
+        n = min(n, self.values.shape[1])
+        varies = bn.move_max(self.values, n, 1) > bn.move_min(self.values, n, 1)
+        variance = bn.move_var(self.values, n, 1)
+        return np.where(varies & (variance > 0), variance, np.nan)
 
     def ewm(self, span: int) -> Array:
         """The exponentially weighted mean, with weight 2 / (span + 1) on the newest value."""

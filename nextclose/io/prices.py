@@ -1,8 +1,9 @@
 """Daily bars from files, as received: the checks on bars come later."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,10 @@ import pyarrow.compute as pc
 
 from nextclose import limits
 from nextclose.arrays import Array, Days
-from nextclose.bars.table import Bars
+from nextclose.bars.grouping import combine
+from nextclose.bars.table import OWN, Bars
 from nextclose.errors import InputError
-from nextclose.io.cells import CellError, is_text, matches, refuse
+from nextclose.io.cells import CellError, filled, is_text, matches, present, refuse
 from nextclose.io.dates import Stamps
 from nextclose.io.filenames import symbol_from_name
 from nextclose.io.layouts import Fields, Layout, find_layout
@@ -59,6 +61,7 @@ def read_prices(
     dates: str | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
+    keep: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Read the daily bars in a CSV, Parquet or xlsx file, or in a folder of them.
 
@@ -70,6 +73,7 @@ def read_prices(
         columns: The file's header for each of our names that is not recognised, such as
             `{"close": "Settlement"}`.
         decimal: "." or ",", for a file whose numbers fit both.
+        keep: Further columns to give, such as a signal for the feature `column(NAME)`.
 
     Returns:
         A row for each bar that has a close, grouped by symbol and oldest first. The columns are
@@ -93,14 +97,16 @@ def read_prices(
         raise InputError(
             f"{path}: --symbol names one file's symbol, but here are {len(files)} files."
         )
-    parts = [
-        part
-        for file in files
-        for part in read_chunks(file, symbol=symbol, dates=dates, columns=columns, decimal=decimal)
-    ]
+    keep = [keep] if isinstance(keep, str) else keep
+    read = partial(read_chunks, symbol=symbol, dates=dates, columns=columns, decimal=decimal)
+    parts = [part for file in files for part in read(file, keep=keep)]
+    if lacking := [name for name in keep if not any(name in part.columns for part in parts)]:
+        raise InputError(f"{path}: there is no column {lacking[0]!r} to keep.")
     symbols = dict.fromkeys(name for part in parts for name in part.symbols)
     limits.check_limit(path, len(symbols), limits.MAX_SYMBOLS, "symbols", "Read fewer at once.")
-    bars = parts[0] if len(parts) == 1 else Bars.concat(parts)
+    bars = combine(parts, list(symbols))
+    if len(parts) > 1:  # files may overlap, and come in any order
+        bars = bars.in_order()
     bars = bars.where(~np.isnan(bars.close))
     if empty := [name for name, count in zip(bars.symbols, bars.counts, strict=True) if not count]:
         warnings.warn(f"{path}: no prices for {some(empty)}.", stacklevel=2)
@@ -114,6 +120,7 @@ def read_chunks(
     dates: str | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
+    keep: Sequence[str] = (),
 ) -> Iterator[Bars]:
     """One file's rows, with empty ones, duplicates and bad prices. A symbol may span chunks."""
     if symbol is not None and not _is_symbol(symbol := symbol.strip()):
@@ -126,7 +133,9 @@ def read_chunks(
                 return  # a store keeps an empty Parquet file, so that its folder always opens
             raise InputError(f"{table.path}: the file has no rows of prices.")
         layout = layout or find_layout(table, columns)
-        bars = _bars(table, layout, first=not seen, name=symbol or symbol_from_name(table.path))
+        bars = _bars(
+            table, layout, first=not seen, name=symbol or symbol_from_name(table.path), keep=keep
+        )
         seen |= dict.fromkeys(bars.symbols)
         limits.check_limit(table.path, len(seen), limits.MAX_SYMBOLS, "symbols")
         if symbol is not None and len(seen) > 1:
@@ -137,7 +146,7 @@ def read_chunks(
         yield bars if symbol is None else replace(bars, symbols=(symbol,))
 
 
-def _bars(table: Table, layout: Layout, first: bool, name: str) -> Bars:
+def _bars(table: Table, layout: Layout, first: bool, name: str, keep: Sequence[str]) -> Bars:
     table, splits = _without_events(_shares_only(table), layout)
     stamps = table.times(layout.date)
     if (undated := np.isnat(stamps.local)).any():
@@ -148,6 +157,7 @@ def _bars(table: Table, layout: Layout, first: bool, name: str) -> Bars:
         raise InputError(f"{table.path}: the file has no rows of prices.")
     days = stamps.days
     date = pa.array(days)
+    own = {OWN + name: _own(table, found) for name in keep if (found := table.spelling(name))}
     parts = []
     for owner, fields in layout.groups.items():
         values = _values(table, fields)
@@ -158,7 +168,7 @@ def _bars(table: Table, layout: Layout, first: bool, name: str) -> Bars:
             if layout.symbol
             else _only(table, owner or name)
         )
-        parts.append(pa.table({"symbol": owners, "date": date, **values}))
+        parts.append(pa.table({"symbol": owners, "date": date, **values, **own}))
     bars = Bars.from_arrow(pa.concat_tables(parts, promote_options="default"))
     if first:
         check_daily(table.path, bars, lambda: _times_a_day(table, layout, stamps))
@@ -176,6 +186,16 @@ def _values(table: Table, fields: Fields) -> dict[str, np.ndarray]:
         else:
             values[field] = table.numbers(name)
     return values
+
+
+def _own(table: Table, name: str) -> pa.ChunkedArray:
+    """A column of the user's own, as numbers if it holds mostly those or flags, else as text."""
+    if table.is_numeric(name):
+        return pa.chunked_array([table.numbers(name)])
+    text = filled(table.strings(name))
+    if (matches(text, "(?i)^(true|false)$") == present(text)).all():
+        return text.cast(pa.bool_()).cast(pa.float64())
+    return text
 
 
 def _splits(table: Table, name: str) -> Array:

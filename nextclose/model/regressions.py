@@ -213,23 +213,29 @@ def lookback(settings: Settings) -> int:
     return max(settings.min_bars, thin_trading.LOOKBACK, *features)
 
 
-@lru_cache
 def _size(size: _Size, more: tuple[str, ...], horizon: int) -> Regression:
     """The regression of a size, with `more` features than its own."""
+    own, added = _built_in_size(size, horizon), parse_features(more)
+    spread = own.usual_spread + (0.0,) * len(added)
+    return replace(own, features=(*own.features, *added), usual_spread=spread)
+
+
+@lru_cache
+def _built_in_size(size: _Size, horizon: int) -> Regression:
     usual, power = f"recent(log({size.series}), 22)", size.power
     surprise = f"times({power}, minus(log({size.daily}), lag({usual}, 2)))"
     lift = f"times({1 / power}, earnings_lift({surprise}, {power * size.reaction}))"
     names = [name.format(h=horizon) for name in size.features]
     # Each is 0 on an ordinary day, so 0 stands in where the bars cannot give it.
     filled = (f"or_else({name}, 0)" for name in (*names, *(f"ahead({day})" for day in size.days)))
-    built_in, added = tuple(map(parse_feature, (*filled, lift))), parse_features(more)
+    built_in = tuple(map(parse_feature, (*filled, lift)))
     return Regression(
         size.series,
         parse_feature(f"log({size.daily})"),
-        (*built_in, *added),
+        built_in,
         baseline=parse_feature(usual),
         offset=parse_feature(lift),
         ridge=_SIZE_RIDGE,
         prior=_SIZE_PRIOR * horizon**0.5,
-        usual_spread=(_SIZE_SPREAD,) * len(built_in) + (0.0,) * len(added),
+        usual_spread=(_SIZE_SPREAD,) * len(built_in),
     )

@@ -1,18 +1,15 @@
 """A model's settings, and the presets."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from nextclose.config import Config
 from nextclose.errors import InputError, suggestion
 from nextclose.features.outside import Series
 from nextclose.features.parser import Feature, parse_features, within
 from nextclose.linear.scalers import ScalerName
 from nextclose.linear.solvers import SOLVERS
-from nextclose.symbols import split_symbols
 from nextclose.validation import Checked
 
 Output = Literal["bounds", "range", "volume"]
@@ -51,6 +48,7 @@ class Settings(Checked):
         horizon: The trading days from the origin to the target, from 1 to 63.
         target: Forecast the log "return", with dividends, or the "close".
         features: Features as docs/features.md writes them, such as "lag(return, 1..5)".
+        add_features: Features beside those of the preset that it extends.
         scaler: "standard", "minmax", "mean" or "none".
         solver: "descent", which is conjugate gradients, or "exact".
         learning_rate: Makes descent the plain kind, which steps by this times the gradient.
@@ -107,7 +105,18 @@ class Settings(Checked):
     def __init__(self, /, extends: str = "default", **values: Any) -> None:
         if not isinstance(extends, str) or extends not in PRESETS:
             raise InputError(f"unknown preset {extends!r}. {suggestion(str(extends), PRESETS)}")
-        super().__init__(**{**PRESETS[extends], **values})
+        values = {**PRESETS[extends], **values}
+        if added := _several(values.pop("add_features", ())):
+            own = values.get("features", Settings.model_fields["features"].default)
+            values["features"] = (*_several(own), *added)
+        super().__init__(**values)
+
+    @field_validator("features", "size_features", mode="before")
+    @classmethod
+    def _by_name(cls, given: object) -> object:
+        """A function that `feature` has decorated may stand for its name."""
+        is_list = isinstance(given, list | tuple)
+        return [getattr(each, "__name__", each) for each in _several(given)] if is_list else given
 
     @field_validator("features", "size_features")
     @classmethod
@@ -154,7 +163,9 @@ def preset_settings(
     while base in waiting:
         table = dict(waiting.pop(base))
         base = str(table.pop("extends", base if base in PRESETS else "default"))
-        values = {**table, **values}
+        inherited = () if "features" in values else _several(table.get("add_features", ()))
+        added = (*inherited, *_several(values.get("add_features", ())))
+        values = {**table, **values, "add_features": added}
     if base not in PRESETS:
         if base in (presets or {}):
             raise InputError(f"preset {name!r} extends itself by way of {base!r}.")
@@ -167,28 +178,16 @@ def preset_settings(
     return settings.model_copy(update={"series": used})
 
 
+def _several(given: object) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, list | tuple) else (given,)
+
+
 def other_securities(presets: Iterable[Settings]) -> list[str]:
     """The symbols that these presets' features read."""
     return sorted({name for settings in presets for name in settings.named("of")})
 
 
-def configured_presets(config: Config, names: str | None = None) -> list[Settings]:
-    """The named presets, with spaces or commas between, or else those of the settings file."""
-    series = {}
-    for name, table in config.series.items():
-        try:
-            one = Series(**{"dates": config.dates, "decimal": config.decimal, **table})
-        except InputError as error:
-            raise InputError(f"{config.path}: series {name!r}: {error}") from None
-        file = (config.path.parent if config.path else Path.cwd()) / one.file.expanduser()
-        series[name] = one.model_copy(update={"file": file})
-    try:
-        known = {name: preset_settings(name, config.presets, series) for name in config.presets}
-    except InputError as error:
-        raise InputError(f"{config.path}: {error}") from None
-    wanted = split_symbols(names or "") or dict.fromkeys(config.preset)
-    chosen = [known.get(name) or preset_settings(name, config.presets) for name in wanted]
-    for label, one in (item for settings in chosen for item in settings.series.items()):
-        if not one.file.is_file():
-            raise InputError(f"{config.path}: series {label!r}: there is no file {one.file}.")
-    return chosen
+def own_columns(presets: Iterable[Settings]) -> tuple[str, ...]:
+    """The user's own columns of the bars that these presets' features read."""
+    features = (feature for settings in presets for feature in settings.own_features)
+    return tuple(sorted({name for feature in features for name in feature.columns}))

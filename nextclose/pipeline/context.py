@@ -1,4 +1,4 @@
-"""The first pass over a universe: its days, the market's means, and its exogenous inputs."""
+"""The first pass over a universe: its days, its cross-sections and its exogenous inputs."""
 
 from collections.abc import Sequence
 
@@ -6,40 +6,58 @@ import numpy as np
 
 from nextclose.calendars.trading_days import get_calendar
 from nextclose.errors import InputError
-from nextclose.features.cross_section import CrossSectionSums, add_up, sum_batch, with_market_means
+from nextclose.features.causality import check_causal
+from nextclose.features.cross_section import CrossSection, add_up, sum_batch, with_cross_section
 from nextclose.features.evaluate import Context, Evaluator, Exogenous
+from nextclose.features.functions import OwnFunction, own_functions
 from nextclose.features.outside import Series, read_series
 from nextclose.features.panel import Grid
 from nextclose.features.parser import Feature, within
 from nextclose.features.point_in_time import PointInTimeSeries
+from nextclose.features.registry import ACROSS
 from nextclose.model.regressions import inputs
 from nextclose.model.settings import Settings
 from nextclose.pipeline.runner import Runner, split
 from nextclose.pipeline.universe import Batch, Universe
 
 STALE_INPUT = np.timedelta64(10, "D")  # another security's last bar counts for this long
+_PROBED = 3  # symbols on which a function of the user's is tried
 
 
 def gather_context(run: Runner, universe: Universe, presets: Sequence[Settings]) -> Context:
     """What the universe's batches share, for presets of one horizon. It may be a future."""
     days = universe.calendar.trading_days(universe.first, universe.last)
     grid = Grid(universe.calendar, days, presets[0].horizon)
-    known = Context(grid, _exogenous_inputs(universe, presets), events=universe.events)
-    markets = within([feature for settings in presets for feature in inputs(settings)], "market")
-    sums = run.map(sum_cross_section, split(universe.batches(presets), run.slots), known, markets)
-    return run.submit(average_market, sums, known)
+    features = [feature for settings in presets for feature in inputs(settings)]
+    functions, groups = own_functions(features), split(universe.batches(presets), run.slots)
+    _check_functions(universe, functions)
+    known = Context(grid, _exogenous_inputs(universe, presets), {}, universe.events, functions)
+    across = within(features, *ACROSS)
+    for number in range(1, max((feature.passes for feature in across), default=1) + 1):
+        wanted = [feature for feature in across if feature.passes == number]
+        known = run.submit(average_market, run.map(sum_cross_section, groups, known, wanted), known)
+    return known
 
 
 def sum_cross_section(
-    batches: Sequence[Batch], known: Context, markets: Sequence[Feature]
-) -> CrossSectionSums:
-    """Sum the argument of each `market(x)` over these symbols, by day."""
-    return add_up(sum_batch(batch.load(), known, markets) for batch in batches)
+    batches: Sequence[Batch], known: Context, wanted: Sequence[Feature]
+) -> CrossSection:
+    """Gather what these symbols give to each feature across symbols, by day."""
+    return add_up(sum_batch(batch.load(), known, wanted) for batch in batches)
 
 
-def average_market(sums: Sequence[CrossSectionSums], known: Context) -> Context:
-    """Turn all the symbols' sums into each day's means."""
-    return with_market_means(known, add_up(sums))
+def average_market(parts: Sequence[CrossSection], known: Context) -> Context:
+    """Turn all the symbols' parts into each day's means and ranks."""
+    return with_cross_section(known, add_up(parts))
+
+
+def _check_functions(universe: Universe, functions: Sequence[OwnFunction]) -> None:
+    """Refuse a function that sees the future in the longest histories."""
+    if functions:
+        longest = sorted(universe.infos, key=lambda info: (info.first_date, info.symbol))
+        bars = universe.source.read(longest[:_PROBED], None, universe.last)
+        for function in functions:
+            check_causal(function, bars)
 
 
 def _exogenous_inputs(universe: Universe, presets: Sequence[Settings]) -> dict[Feature, Exogenous]:

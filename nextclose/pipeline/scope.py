@@ -8,10 +8,11 @@ from nextclose import clock
 from nextclose.calendars.trading_days import Calendar, as_days, get_calendar
 from nextclose.config import Config
 from nextclose.errors import InputError
-from nextclose.model.settings import Settings
+from nextclose.model.settings import Settings, own_columns
 from nextclose.pipeline.sources import StoreSource
 from nextclose.pipeline.universe import Universe, by_calendar
 from nextclose.reasons import Reason, stale
+from nextclose.storage.columns import check_stored
 from nextclose.storage.events import stored_events
 from nextclose.storage.losses import Loss, read_losses
 from nextclose.storage.store import Store
@@ -67,8 +68,13 @@ def scope(
     chosen = {*(listed or (s for s, info in stored.items() if not info.outside)), *asked}
     others = {name: _other(name, stored, losses) for each in presets for name in each.named("of")}
     members = [i for s, i in stored.items() if s in chosen and not (i.retired or s in losses)]
+    check_stored(store, columns := own_columns(presets))
     every = by_calendar(
-        StoreSource(store), members, others, as_of, stored_events(store) if presets else None
+        StoreSource(store, columns),
+        members,
+        others,
+        as_of,
+        stored_events(store) if presets else None,
     )
     present = {info.symbol for universe in every for info in universe.infos}
     wanted = frozenset(asked or chosen)

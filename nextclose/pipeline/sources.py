@@ -1,6 +1,6 @@
 """Where a pipeline's bars come from: a store, or a caller's frame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import compress
@@ -16,8 +16,10 @@ from nextclose.bars.grouping import combine
 from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import as_days, get_calendar
 from nextclose.errors import InputError
+from nextclose.io.columns import fold
 from nextclose.parallel import in_parallel
 from nextclose.storage.bars import read_bars
+from nextclose.storage.columns import with_columns
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import SHARD_SIZE, Doubt, SymbolInfo, by_shard
 
@@ -31,12 +33,14 @@ class BarSource(Protocol):
 
 @dataclass(frozen=True)
 class StoreSource:
-    """The bars that ingest has stored."""
+    """The bars that ingest has stored, with these of the user's own columns."""
 
     store: Store
+    columns: Sequence[str] = ()
 
     def read(self, infos: Sequence[SymbolInfo], start: date | None, end: date | None) -> Bars:
-        return read_bars(self.store, infos, start=start, end=end)
+        bars = read_bars(self.store, infos, start=start, end=end)
+        return with_columns(self.store, infos, bars, self.columns) if self.columns else bars
 
 
 class FrameSource:
@@ -44,17 +48,25 @@ class FrameSource:
 
     Bars after `until`, and today's unfinished ones, are hidden before the checks. `listed` names
     the symbols whose first row is not hidden. `every` describes all symbols, and `infos` those
-    with a usable bar. `notes` are remarks on the bars' dates.
+    with a usable bar. `notes` are remarks on the bars' dates. `calendars` places some symbols,
+    and `calendar` the others.
     """
 
-    def __init__(self, frame: pd.DataFrame, until: date | None, calendar: str | None) -> None:
-        received = Bars.from_frame(frame)
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        until: date | None,
+        calendar: str | None,
+        columns: Sequence[str] = (),
+        calendars: Mapping[str, str] | None = None,
+    ) -> None:
+        received = Bars.from_frame(frame, {name: _column(frame, name) for name in columns})
         if not len(received):
             raise InputError("The frame of bars has no rows.")
         is_listed = received.date[received.starts[:-1]] <= as_days(until or date.max)
         self.listed = list(compress(received.symbols, is_listed))
         self._received, self._until = received, until or date.max
-        self._choices = choose_calendars(received, default=calendar)
+        self._choices = choose_calendars(received, calendars, calendar)
         members = groupby(lambda s: get_calendar(self._choices[s].code).code, self._choices)
         groups = [part for own in members.values() for part in partition_all(SHARD_SIZE, own)]
         self._shards, infos, notes = zip(
@@ -88,3 +100,15 @@ class FrameSource:
                 )
             )
         return bars, infos, [words for *_, words in date_notes(checked, calendar)]
+
+
+def _column(frame: pd.DataFrame, name: str) -> pd.Series:
+    """One of the user's own, by a name that may differ in case, spaces and punctuation."""
+    labels = [str(label) for label in getattr(frame, "columns", ())]
+    for key in (str, fold):
+        if len(found := [i for i, label in enumerate(labels) if key(label) == key(name)]) == 1:
+            return frame.iloc[:, found[0]]
+    raise InputError(
+        f"A feature reads the column {name!r}, and the bars have {len(found) or 'none'} so named. "
+        f"`read_prices` gives a file's further columns only with keep=[{name!r}]."
+    )

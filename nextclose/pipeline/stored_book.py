@@ -8,7 +8,7 @@ from nextclose.errors import InputError
 from nextclose.evaluation.risk import Risk
 from nextclose.evaluation.scenarios import Tail
 from nextclose.io.holdings import read_holdings
-from nextclose.model.settings import configured_presets
+from nextclose.model.configured import configured_presets
 from nextclose.pipeline.book import Book, gives_risk, open_book
 from nextclose.pipeline.risk import assess
 from nextclose.pipeline.runner import Runner

@@ -4,13 +4,17 @@ import hashlib
 from collections.abc import Iterable
 from datetime import timedelta
 
+import pandas as pd
+from pandas.util import hash_pandas_object
+
 from nextclose.bars.revisions import digests
+from nextclose.bars.table import Bars
 from nextclose.errors import InputError
 from nextclose.features.outside import read_series
 from nextclose.features.parser import within
 from nextclose.model.fitted import Model
 from nextclose.model.regressions import METHOD, cares_about_units, regressions
-from nextclose.model.settings import Settings
+from nextclose.model.settings import Settings, own_columns
 from nextclose.pipeline.runner import Runner
 from nextclose.pipeline.training import train
 from nextclose.pipeline.universe import Universe
@@ -96,8 +100,14 @@ def model_id(universe: Universe, settings: Settings) -> ModelId:
     for series in map(read_series, settings.series.values()):
         for name, each in series.items() if isinstance(series, dict) else [("", series)]:
             data += [name + digest] if (digest := each.digest(calendar, last)) else []
+    if own_columns([settings]):
+        data += (_columns_digest(batch.load()) for batch in universe.batches([settings]))
     market = market_name(calendar.code)
     return ModelId(settings.name, market, last, recipe(universe, settings), _digest(data))
+
+
+def _columns_digest(bars: Bars) -> str:
+    return str(hash_pandas_object(pd.DataFrame(bars.columns)).to_numpy().sum())
 
 
 def _inputs(universe: Universe, settings: Settings) -> list[SymbolInfo]:

@@ -11,9 +11,11 @@ from nextclose.bars.table import Bars
 from nextclose.errors import InputError
 from nextclose.evaluation.charts import PRICE_DAYS
 from nextclose.features.parser import within
+from nextclose.features.registry import ACROSS
 from nextclose.model.contributions import Contributions, feature_contributions
 from nextclose.model.fitted import Model
 from nextclose.model.regressions import inputs
+from nextclose.model.settings import own_columns
 from nextclose.pipeline.context import gather_context
 from nextclose.pipeline.runner import Threads
 from nextclose.pipeline.sources import StoreSource
@@ -92,14 +94,14 @@ class Gatherer:
         members = [replace(info, calendar=model.calendar) for info in members]
         others = {name: find_symbols(self.infos, [name])[0] for name in settings.named("of")}
         returns = {row["symbol"]: row["forecast_return"] for row in rows}
-        if not within(inputs(settings), "market"):
+        if not within(inputs(settings), *ACROSS):
             members = [info for info in members if info.symbol in returns]
-        source = StoreSource(self.store)
+        source = StoreSource(self.store, own_columns([settings]))
         events = (
             stored_events(self.store) if any(f.reads_events for f in inputs(settings)) else None
         )
         (universe,) = by_calendar(source, members, others, rows[0]["origin_date"], events)
         recent = universe.recent(settings)
-        bars = self._bars(list(returns), recent.first, recent.last)
+        bars = source.read([self.infos[symbol] for symbol in returns], recent.first, recent.last)
         context = gather_context(Threads(), recent, [settings])
         return feature_contributions(model, bars, context, returns)

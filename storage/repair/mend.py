@@ -60,6 +60,9 @@ def mend(store: Store, published: ReadPublished, folders: tuple[str, ...] | str 
     for path in plan.damaged(EVENTS):
         plan.mended[EVENT_SOURCES] = None  # so that the next ingest reads and asks again
         plan.conclude(path, "give the files of events to `nextclose ingest` again", lost=True)
+    for path in plan.damaged("columns/"):
+        plan.mended[layout.INGESTED_FILES] = None  # so that the next ingest reads every file again
+        plan.conclude(path, "give the price files to `nextclose ingest` again", lost=True)
     for start, outcome in _DROPPED.items():
         for path in plan.damaged(start):
             plan.conclude(path, outcome)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from nextclose.features.parser import parse_feature
-from nextclose.features.registry import KINDS
+from nextclose.features.registry import BUILT_IN, KINDS
 from tests.simulate import PRICES, feature_values, market, rough_market
 
 BARS = rough_market()
@@ -58,6 +58,14 @@ ANSWERS = {
     "lag(close, 1)": lambda b: b.close,
     "lag(return, 4)": lambda b: returns(b).shift(3),
     "lag(close, 5000)": lambda b: b.close * np.nan,
+    "sign(return)": lambda b: np.sign(returns(b)),
+    "sqrt(return)": lambda b: returns(b).where(returns(b) >= 0) ** 0.5,
+    "quantile(close, 7, 0.9)": lambda b: b.close.rolling(7).quantile(0.9),
+    "corr(return, volume, 20)": lambda b: returns(b).rolling(20).corr(b.volume),
+    "corr(return, 1, 20)": lambda b: b.close * np.nan,
+    "beta(return, intraday, 20)": lambda b: (
+        returns(b).rolling(20).cov(day := np.log(b.close / b.open)) / day.rolling(20).var()
+    ),
     "change(close, 3)": lambda b: b.close.diff(3),
     "mean(return, 5)": lambda b: returns(b).rolling(5).mean(),
     "mean(close, 5000)": lambda b: b.close * np.nan,
@@ -121,7 +129,8 @@ def test_every_kind_has_an_answer():
     answered = {parse_feature(name).kind_name for name in (*ANSWERS, *TUNED)}
     events = {"earnings", "after_earnings", "before_earnings", "earnings_known", "earnings_lift"}
     others = {"market", "weeks_ago", "of", "outside", "ahead", "dividend", *events}
-    assert set(KINDS) - answered - flags - dated == others
+    others |= {"rank", "zscore", "group", "column"}
+    assert BUILT_IN - answered - flags - dated == others
 
 
 def test_the_market_is_the_mean_of_the_symbols_that_have_a_value_that_day():

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import nextclose
-from nextclose.model.settings import configured_presets
+from nextclose.model.configured import configured_presets
 from tests.linear.problems import worked_example
 from tests.simulate import market
 

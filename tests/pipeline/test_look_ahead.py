@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import nextclose
 from nextclose import Settings
-from nextclose.features.registry import KINDS
+from nextclose.features.registry import BUILT_IN, KINDS
 from tests.simulate import PRICES, assert_same_forecasts, feature_values, market, rough_market
 
 DAYS = 150
@@ -22,20 +22,21 @@ def example_of(name):
         "f": iter(["short_day"] if name == "ahead" else ["return", "range", "intraday"]),
         "n": iter(["2", "5"]),
         "c": iter(["0"]),
-        "s": iter(["S001" if name == "of" else "everyone"]),
+        "s": iter(["S001" if name == "of" else "sector" if name == "group" else "everyone"]),
     }
     arguments = [next(choices[letter]) for letter in KINDS[name].takes]
     return f"{name}({', '.join(arguments)})" if arguments else name
 
 
 FEATURES = [
-    *map(example_of, KINDS),
+    *map(example_of, sorted(BUILT_IN)),
     *(
         example_of(name).replace("return", "market(return)")
         for name in KINDS
         if KINDS[name].takes == "fn"
     ),
     *(f"of({COIN}, return)", "mean(outside(each), 3)", "market(outside(each))", "outside(timed)"),
+    *("rank(beta(return, market(return), 5))", "market(zscore(range))", "outside(closing)"),
 ]
 
 
@@ -45,6 +46,7 @@ def world(seed):
     values = bars[["symbol", "date"]].assign(
         value=np.random.default_rng(seed).normal(size=len(bars))
     )
+    bars = bars.assign(everyone=values.value.to_numpy(), sector=(values.value > 0).to_numpy())
     return bars.reset_index(drop=True), values.reset_index(drop=True)
 
 
@@ -85,7 +87,9 @@ def series_in(folder, values):
     for name, frame in files.items():
         frame.to_parquet(folder / f"{name}.parquet", index=False)
     when = {"each": {"delay": 0}, "everyone": {"delay": 0}, "timed": {"published": "out"}}
-    return {name: {"file": folder / f"{name}.parquet", **when[name]} for name in files}
+    closing = {"file": shared.assign(value=shared.value.shift()), "at_close": True}
+    named = {name: {"file": folder / f"{name}.parquet", **when[name]} for name in files}
+    return named | {"closing": closing}
 
 
 @settings(max_examples=8)

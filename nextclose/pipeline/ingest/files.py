@@ -14,6 +14,7 @@ from nextclose import limits
 from nextclose.bars.arrivals import Arrival, Delivery, Outcome
 from nextclose.errors import InputError
 from nextclose.io.prices import read_chunks
+from nextclose.pipeline.ingest.columns import parking_columns, store_columns
 from nextclose.pipeline.ingest.request import RETIRED, Ingested, IngestRequest, InputFile
 from nextclose.pipeline.runner import Runner, split
 from nextclose.progress import progress
@@ -33,6 +34,8 @@ class _Reading:
     stamp: str = ""
     pieces: dict[str, list[Piece]] = field(default_factory=dict)
     error: str | None = None
+    columns: Path = Path()  # where its own columns are parked, if it has any
+    saved: datetime | None = None
 
 
 def ingest_files(run: Runner, store: Store, request: IngestRequest) -> Ingested:
@@ -57,6 +60,9 @@ def ingest_files(run: Runner, store: Store, request: IngestRequest) -> Ingested:
         _refuse_bad_input(readings, request, stored)
         given = {symbol for reading in readings if reading.file.given for symbol in reading.pieces}
         outcomes = _store(run, store, request, stored, _by_symbol(readings, wanted, retired), given)
+        sound = sorted((r for r in readings if not r.error), key=lambda r: r.saved or request.now)
+        parked = [(reading.columns, reading.pieces) for reading in sound]
+        store_columns(store, parked, outcomes, given if request.replace else ())
     result.add(outcomes)
     result.bad_files += [reading.error for reading in readings if reading.error]
     result.notes += _notes(stored, outcomes, given & retired)
@@ -109,8 +115,11 @@ def read_files(files: Sequence[InputFile], request: IngestRequest, folder: Path)
                     dates=request.dates,
                     decimal=request.config.decimal,
                     columns=request.config.columns or None,
+                    keep=request.kept_columns,
                 )
-                readings.append(_Reading(file, stamp, park(spill, file.path, saved, chunks)))
+                own = folder / uuid4().hex
+                pieces = park(spill, file.path, saved, parking_columns(chunks, own))
+                readings.append(_Reading(file, stamp, pieces, columns=own, saved=saved))
             except InputError as error:
                 readings.append(_Reading(file, error=str(error)))
     return readings
@@ -237,5 +246,5 @@ def file_stamp(file: InputFile, request: IngestRequest) -> str:
     """A text that changes with the file, and with the options that it is read by."""
     status, config = _stat(file), request.config
     options = request.dates, config.decimal, config.columns, config.calendar, config.calendars
-    digest = hashlib.sha256(repr(options).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(repr((*options, *request.kept_columns)).encode()).hexdigest()[:16]
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{digest}"

@@ -15,6 +15,8 @@ from nextclose.calendars.trading_days import get_calendar
 from nextclose.config import Config, load_config
 from nextclose.errors import InputError, NextcloseError
 from nextclose.io.prices import price_files
+from nextclose.model.configured import defined_presets
+from nextclose.model.settings import own_columns
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import read_symbols
 from nextclose.symbols import spelt_as, split_symbols, yahoo_symbol
@@ -44,6 +46,7 @@ class IngestRequest:
     replace: bool = False
     also: tuple[str, ...] = ()
     events: tuple[InputFile, ...] = ()
+    kept_columns: tuple[str, ...] = ()  # of price files, since some preset names them
     known: frozenset[str] = frozenset()
 
     def knowing(self, symbols: Iterable[str]) -> "IngestRequest":
@@ -192,6 +195,7 @@ def make_request(
         typed=symbols,
         files=tuple(f for f in listed if f.named or f.path.resolve() not in of_events),
         events=event_files,
+        kept_columns=own_columns(defined_presets(settings).values()),
         symbol=symbol.strip() if symbol else None,
         calendar=calendar or None,
         dates=dates or settings.dates,
