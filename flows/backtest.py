@@ -24,6 +24,7 @@ from nextclose.pipeline.backtest_file import Parked, join_files, most_rows, scor
 from nextclose.pipeline.backtesting import Period, Replay, replay
 from nextclose.pipeline.scope import scope
 from nextclose.progress import progress, tell_reasons
+from nextclose.storage.inputs import inputs_of
 from nextclose.storage.store import Store
 from nextclose.tasks.artifacts import skipped_artifact, table_artifact
 from nextclose.tasks.notify import PARTIAL
@@ -84,7 +85,7 @@ def backtest(
     period = Period(start, min(filter(None, (end, as_of)), default=None), refit_every)
     file = check_out(out) if out else None
     page = check_out(report, "--report", PAGES) if report else None
-    check_spares(file, project.inputs)
+    check_spares(file, inputs_of(project) if file else ())
     terms = Terms(USUAL_COST if cost_bps is None else cost_bps, entry or "open")
     trades = cost_bps is not None or bool(entry or page)
     opened = Store.open(project.store, create=bool(symbols.strip()))

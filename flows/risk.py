@@ -13,6 +13,7 @@ from nextclose.outfile import PAGES, check_out, check_spares
 from nextclose.pipeline.risk_backtest import count_breaches
 from nextclose.pipeline.stored_book import assess_stored, stored_book
 from nextclose.progress import progress
+from nextclose.storage.inputs import inputs_of
 from nextclose.storage.store import Store
 from nextclose.tasks.notify import PARTIAL
 from nextclose.tasks.report import report_risk
@@ -52,7 +53,7 @@ def risk(
     project = load_config(config, store)
     file = check_out(out) if out else None
     page = check_out(report, "--report", PAGES) if report else None
-    check_spares(file, [holdings, *project.inputs])
+    check_spares(file, [holdings, *inputs_of(project)] if file else ())
     opened, of_past = Store.open(project.store), bool(backtest or start)
     with (opened.at_rest if of_past else opened.locked)(progress), flow_runner(project) as run:
         book = stored_book(opened, project, holdings, level, preset, as_of)

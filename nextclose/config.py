@@ -93,11 +93,6 @@ class Config(Checked):
     s3: S3Settings = Field(default_factory=S3Settings)
     path: Path | None = None
 
-    @property
-    def inputs(self) -> list[Path]:
-        """The files and folders that runs read, and that no export may go to."""
-        return [*self.files, *self.events, *self.store.glob("*/")]
-
 
 def load_config(path: str | Path | None = None, store: str | Path | None = None) -> Config:
     """Read the named file, else ./nextclose.toml if there is one. `store` beats the file's."""

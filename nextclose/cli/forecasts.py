@@ -131,8 +131,9 @@ def _order(sort: str, names: Sequence[str]) -> tuple[str, str]:
 def _export(table: Any, out: Path, project: dict[str, Any]) -> None:
     from nextclose.config import load_config
     from nextclose.export import export
+    from nextclose.storage.inputs import inputs_of
 
-    check_spares(out, load_config(project["config"], project["store"]).inputs)
+    check_spares(out, inputs_of(load_config(project["config"], project["store"])))
     export([table], out)
     say(f"Wrote {counted(len(table), 'forecast')} to {out}")
 

@@ -53,10 +53,10 @@ class Signals:
         return cells
 
 
-def trade(parts: Sequence[Signals], entry: Entry) -> pd.DataFrame:
+def trade(parts: Sequence[Signals], entry: Entry) -> list[pd.DataFrame]:
     """A row for each span in which one preset and calendar have a book, or close their last one.
 
-    Spans of several days follow each other, and do not overlap.
+    Spans of several days follow each other, so there is a frame for each day to start from.
     """
     first, every = parts[0], union_of_days(*(part.days for part in parts))
     if entry == "open" and _lacks_opens(parts):
@@ -65,7 +65,11 @@ def trade(parts: Sequence[Signals], entry: Entry) -> pd.DataFrame:
             'Use --entry close, or entry="close" in Python, which flatters it.'
         )
     if first.horizon > 1 and len(every):
-        every = get_calendar(first.calendar).trading_days(every[0], every[-1])[:: first.horizon]
+        every = get_calendar(first.calendar).trading_days(every[0], every[-1])
+    return [_book(parts, every[start :: first.horizon], entry) for start in range(first.horizon)]
+
+
+def _book(parts: Sequence[Signals], every: Days, entry: Entry) -> pd.DataFrame:
     held, frames = np.zeros(sum(part.forecast.shape[1] for part in parts)), []
     for days in np.split(every, range(_DAYS_AT_ONCE, len(every), _DAYS_AT_ONCE)):
         forecast, actual, overnight = np.concatenate([part.on(days) for part in parts], axis=2)
@@ -78,7 +82,7 @@ def trade(parts: Sequence[Signals], entry: Entry) -> pd.DataFrame:
     if len(daily) < 2:
         most = max(frame["symbols"].to_numpy().max(initial=0) for frame in frames)
         raise InputError(
-            f"A long-short book needs two days with {FEWEST_SYMBOLS} symbols of one calendar that "
+            f"A long-short book needs two spans with {FEWEST_SYMBOLS} symbols of one calendar that "
             f"are not thin, and this backtest has at most {most} on a day. Add symbols or days."
         )
     return daily

@@ -63,7 +63,8 @@ class Terms:
 class Trading(Summarised):
     """`overall` has a row for each preset, and `daily` for each preset and target date.
 
-    The book is long 1 in the highest fifth of the forecasts, and short 1 in the lowest.
+    The book is long 1 in the highest fifth of the forecasts, and short 1 in the lowest. For a
+    longer horizon, the figures are means over the books that start on each day of a span.
     """
 
     overall: pd.DataFrame
@@ -130,12 +131,14 @@ def weigh_trading(parts: Sequence[Signals], terms: Terms) -> Trading:
     for preset, own in groupby(lambda part: part.preset, parts).items():
         calendars = groupby(lambda part: part.calendar, own).values()
         main = max(calendars, key=lambda some: sum(np.isfinite(p.forecast).sum() for p in some))
-        daily = trade(main, terms.entry)
-        daily.insert(0, "preset", preset)
-        daily["net"] = daily["gross"] - daily["turnover"] * terms.cost_bps * _BASIS_POINT
+        books, cost = trade(main, terms.entry), terms.cost_bps * _BASIS_POINT
+        books = [each.assign(net=each["gross"] - each["turnover"] * cost) for each in books]
         a_year = _DAYS_A_YEAR.get(main[0].calendar, 252) / main[0].horizon
-        overall.append({"preset": preset, "calendar": main[0].calendar, **_figures(daily, a_year)})
-        dailies.append(daily)
+        figures = pd.DataFrame(_figures(each, a_year) for each in books).mean()
+        facts = {"preset": preset, "calendar": main[0].calendar, "horizon": main[0].horizon}
+        overall.append(facts | figures.to_dict() | {"spans": round(figures["spans"])})
+        dailies.append(pd.concat(books).sort_values("target_date"))
+        dailies[-1].insert(0, "preset", preset)
     return Trading(pd.DataFrame(overall), pd.concat(dailies, ignore_index=True), terms)
 
 
@@ -177,7 +180,8 @@ def trading_charts(result: Trading) -> list[Chart]:
     for position, (preset, daily) in enumerate(result.daily.groupby("preset", sort=False)):
         shown, colour = thinned(len(daily), 400), colour_of(position)
         days = daily["target_date"].to_numpy("datetime64[D]")[shown]
-        gross, net = (100 * daily[name].cumsum().to_numpy()[shown] for name in ("gross", "net"))
+        share = 100 / result.overall["horizon"].iloc[position]  # of each book that overlaps
+        gross, net = (share * daily[name].cumsum().to_numpy()[shown] for name in ("gross", "net"))
         lines.append(Mark("dashes", days, gross, f"{preset}, before costs", colour))
         lines.append(Mark("line", days, net, f"{preset}, after", colour))
         means = daily[FIFTHS].mean().to_numpy() / _BASIS_POINT

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, compress, islice
 
 import numpy as np
@@ -28,6 +28,7 @@ class Header:
     owners: Row
     start: int = 0  # the first row of data
     written: Row | None = None  # the row of names as it stands in the file
+    above: Sequence[Row] = ()  # the rows before it
 
 
 def shapes(rows: Sequence[Row]) -> list[str]:
@@ -62,7 +63,7 @@ def find_header(head: Sequence[Row]) -> Header:
     below = [row for row in rows[at + 1 : start] if any(row)]
     if len(below) > _LEVELS or not usual:
         start, below = at + 1, []
-    return _join_levels(rows[at], rows[max(at - 1, 0) : at], below, start)
+    return replace(_join_levels(rows[at], rows[max(at - 1, 0) : at], below, start), above=rows[:at])
 
 
 def _merit(row: Row, shape: str, usual: str) -> tuple[int, ...] | None:

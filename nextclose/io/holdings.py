@@ -1,7 +1,8 @@
 """A portfolio's holdings, from a broker's export, a frame or a mapping."""
 
 import re
-from collections.abc import Collection, Mapping
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +12,8 @@ import pandas as pd
 from nextclose import limits
 from nextclose.arrays import Array, Mask
 from nextclose.errors import InputError
-from nextclose.io.cells import BLANKS, refuse
-from nextclose.io.columns import fold
+from nextclose.io.cells import BLANKS, is_text, refuse
+from nextclose.io.columns import fold, named
 from nextclose.io.numerals import looks_numeric
 from nextclose.io.tables import Table, frame_as_table, read_parts
 from nextclose.symbols import spelt_as
@@ -22,16 +23,18 @@ HoldingsLike = Mapping[str, float] | pd.Series | pd.DataFrame | str | Path
 
 # Headers and words as `fold` spells them, the surest first. A unit in brackets does not count.
 _HEADERS = {
-    "symbol": "symbol ticker symbolcusip financialinstrument holding",
+    "symbol": "symbol ticker symbolcusip symbolisin financialinstrument holding",
     "shares": "shares quantity qty sharesheld numberofshares noofshares units position",
-    "value": """value marketvalue currentvalue positionvalue mktvalue mktval exposure notional
-        amount weight""",
-    "side": "side longshort direction",
+    "value": """value marketvalue currentvalue positionvalue totalvalue localvalue mktvalue mktval
+        exposure notional""",
+    "side": "side longshort direction ls buysell",
     "currency": "currency ccy",
 }
-_SIDES = {1: "long l buy b", -1: "short s sell"}
-_TOTAL = re.compile(r"(\w+ )?(sub)?totals?\b.*|sum|summe|gesamt", re.IGNORECASE)
-_CASH = re.compile(r"cash\b.*|.* cash", re.IGNORECASE)
+_VAGUE = ("amount", "weight")  # values only in a table that has nothing else
+_SIDES = {1: "long buy l b", -1: "short sell s"}
+_TOTAL = re.compile(r"(\w+ )?(sub)?totals?( \S+){0,2}:?|sum|summe|gesamt", re.IGNORECASE)
+_CASH = re.compile(r"cash\b.*|.* cash|pending activity|\w+\*\*", re.IGNORECASE)
+_DERIVATIVES = ("put", "call", "option", "options", "opt", "future", "futures")
 _TICKER = re.compile(r"[A-Z0-9^][A-Z0-9^=./&_-]{0,11}")
 _AT_ODDS = 1.8  # short of the smallest common split, and more than prices move between exports
 
@@ -69,22 +72,24 @@ def read_holdings(
     """Symbols are spelt as the `known` ones. Totals and cash are passed over, with a note."""
     table = _table(given, decimal)
     limits.check_limit(table.path, len(table), limits.MAX_HOLDINGS, "holdings")
-    own = _columns(table)
+    _refuse_a_second_table(table)
+    own = _columns(table := _without_lots(table))
     amounts = [own[field] for field in ("shares", "value") if field in own]
-    labels = table.text(own["symbol"])
-    is_holding = _are_holdings(table, labels, amounts, known)
-    others = [label[:30] for label in dict.fromkeys(labels[~is_holding]) if label]
-    table, labels = table.where(is_holding), labels[is_holding]
+    is_holding, titles = _are_holdings(table, own["symbol"], amounts, known)
+    others = [title[:30] for title in dict.fromkeys(titles[~is_holding]) if title]
+    labels = (table := table.where(is_holding)).text(own["symbol"])
     with table.blaming(own["symbol"]):
         refuse(labels == "", "is no symbol. Name the holding, or remove its row.")
     shares, value = _amounts(table, own)
-    if "currency" in own and len(units := set(table.text(own["currency"])) - {""}) > 1:
-        raise mixed_currencies(units)
+    _refuse_other_units(table, own)
     symbols = [spelt_as(label, known) for label in labels]
     lots = pd.DataFrame({"symbol": symbols, "shares": shares, "value": value})
+    lots.loc[(shares == 0) & (np.abs(value) > 0), "shares"] = np.nan
     if (lots := lots[lots["shares"].fillna(lots["value"]) != 0]).empty:
         raise InputError(f"{table.path}: there are no holdings in it.")
     notes = [f"Not counted, as cash, totals or remarks: {listed(others)}."] if others else []
+    if repeated := list(lots["symbol"][lots["symbol"].duplicated()].unique()):
+        notes.append(f"Several rows of {listed(repeated)} are added up.")
     return Holdings(str(table.path), lots.replace({"value": {0: np.nan}}), notes)
 
 
@@ -105,23 +110,32 @@ def _table(given: HoldingsLike, decimal: str | None) -> Table:
     return frame_as_table(given, "holdings")
 
 
+def _fields(names: Sequence[str]) -> dict[str, str]:
+    """Of these headers, the one for each field. A percentage is no amount."""
+    folded = {_bare(name): name for name in reversed(names) if "%" not in name}
+    return {
+        field: found[0]
+        for field, words in _HEADERS.items()
+        if (found := [folded[word] for word in words.split() if word in folded])
+    }
+
+
+def _bare(name: str) -> str:
+    return fold(re.sub(r"(?<=.)[(\[].*", "", name))
+
+
 def _columns(table: Table) -> dict[str, str]:
     """The file's name for each field that it has."""
-    folded = {fold(re.sub(r"(?<=.)[(\[].*", "", name)): name for name in reversed(table.names)}
-    own = {
-        field: found[0]
-        for field, names in _HEADERS.items()
-        if (found := [folded[name] for name in names.split() if name in folded])
-    }
-    if (
-        "shares" in own
-        and fold(own["shares"]) == "position"
-        and not table.is_numeric(own["shares"])
-    ):
-        own["side"] = own.pop("shares")
-    if not (
-        (symbol := own.get("symbol") or table.symbol_column) and own.keys() & {"shares", "value"}
-    ):
+    own = _fields(table.names)
+    symbol = own.get("symbol") or table.symbol_column
+    for name, words in _words(table, symbol).items():
+        if words & {"short", "sell"} or words == {"long"}:
+            own = {field: other for field, other in own.items() if other != name} | {"side": name}
+    vague = [name for name in table.names if _bare(name) in _VAGUE]
+    is_priced = named("close", table.names) and _bare(vague[0]) == "amount" if vague else False
+    if not own.keys() & {"shares", "value"} and vague and not is_priced:
+        own["value"] = vague[0]
+    if not (symbol and own.keys() & {"shares", "value"}):
         raise InputError(
             f"{table.path}: a table of holdings needs the columns symbol, and shares or value, "
             f"and this has: {', '.join(table.names[:20]) or 'none'}."
@@ -129,21 +143,63 @@ def _columns(table: Table) -> dict[str, str]:
     return own | {"symbol": symbol}
 
 
+def _words(table: Table, but: str | None = None) -> dict[str, set[str]]:
+    """The distinct cells of each column of text, folded."""
+    texts = (n for n in table.names if n != but and table.names.count(n) == 1)
+    return {n: set(map(fold, set(table.text(n)))) - {""} for n in texts if is_text(table.cells(n))}
+
+
+def _refuse_a_second_table(table: Table) -> None:
+    headers = {word for field in ("symbol", "shares") for word in _HEADERS[field].split()}
+    is_above = any(len(_fields(row)) > 1 for row in table.sheet.header.above)
+    if is_above or sum(bool(words & headers) for words in _words(table).values()) > 1:
+        raise InputError(
+            f"{table.path}: it has several tables, such as holdings and transactions. Save the "
+            "holdings by themselves."
+        )
+
+
+def _without_lots(table: Table) -> Table:
+    """Where a broker lists each position and then its lots, only the positions."""
+    for name, words in _words(table).items():
+        if {"summary", "lot"} <= words:
+            return table.where(np.array([fold(text) != "lot" for text in table.text(name)]))
+    return table
+
+
+def _refuse_other_units(table: Table, own: Mapping[str, str]) -> None:
+    units = set(table.text(own["currency"])) - {""} if "currency" in own else set()
+    amounts = "".join(table.text(own["value"])) if "value" in own else ""
+    for found in (units, {c for c in set(amounts) if unicodedata.category(c) == "Sc"}):
+        if len(found) > 1:
+            raise mixed_currencies(found)
+    for name, words in _words(table, own["symbol"]).items():
+        if words.intersection(_DERIVATIVES):
+            with table.blaming(name):
+                marked = np.array([fold(text) in _DERIVATIVES for text in table.text(name)])
+                refuse(marked, "is a contract, and no share. Remove the row, or give its exposure.")
+
+
 def _are_holdings(
-    table: Table, labels: np.ndarray, amounts: list[str], known: Collection[str]
-) -> Mask:
-    """A known symbol always is one, even CASH. A remark has no amount, and is no ticker."""
+    table: Table, symbol: str, amounts: list[str], known: Collection[str]
+) -> tuple[Mask, np.ndarray]:
+    """Which rows are holdings, and what each calls itself.
+
+    A known symbol always is one, even CASH. A remark has no amount, and is no ticker.
+    """
     has_amount = np.any([looks_numeric(table.strings(name)) for name in amounts], axis=0)
-    titles = table.text(table.names[0])  # where a row without a symbol says what it is
+    texts = [table.text(name) for name in _words(table, symbol) if name not in amounts]
 
-    def is_holding(label: str, title: str, has_amount: bool) -> bool:
+    def judged(label: str, has_amount: bool, *cells: str) -> tuple[bool, str]:
         if spelt_as(label, known) in known:
-            return True
-        words = title if label in BLANKS else label
-        is_other = _TOTAL.fullmatch(words) or _CASH.fullmatch(words)
-        return not is_other and bool(has_amount or _TICKER.fullmatch(label))
+            return True, label
+        for words in cells if label in BLANKS else [label]:
+            if _TOTAL.fullmatch(words) or _CASH.fullmatch(words):
+                return False, words
+        return bool(has_amount or _TICKER.fullmatch(label)), label
 
-    return np.array([*map(is_holding, labels, titles, has_amount)], bool)
+    rows = np.array([*map(judged, table.text(symbol), has_amount, *texts)], object).reshape(-1, 2)
+    return rows[:, 0].astype(bool), rows[:, 1]
 
 
 def _amounts(table: Table, own: Mapping[str, str]) -> tuple[Array, Array]:

@@ -24,7 +24,7 @@ from nextclose.pipeline.book import (
     window,
 )
 from nextclose.pipeline.runner import Runner
-from nextclose.text import listed
+from nextclose.text import counted, listed
 
 
 def count_breaches(run: Runner, book: Book, start: date | None) -> Breaches:
@@ -44,11 +44,12 @@ def count_breaches(run: Runner, book: Book, start: date | None) -> Breaches:
     cells = np.stack([histories.pop(symbol) for symbol in values.index])
     frame = _walk(values.to_numpy(), cells, days, start, tail)
     notes = [*book.holdings.notes]
-    is_held = np.isfinite(cells[:, 2, days.searchsorted(frame["target_date"].to_numpy("M8[D]"))])
-    if len(gappy := values.index[is_held.mean(axis=1) < 0.99]):
-        notes.append(
-            f"The book is without {listed(list(gappy))} on the days that have no forecast for it."
-        )
+    shown = days.searchsorted(frame["target_date"].to_numpy("datetime64[D]"))
+    lacking = pd.Series(np.isnan(cells[:, 1, shown]).sum(axis=1), values.index)
+    skipped |= dict.fromkeys(lacking.index[lacking == len(shown)], "it has no day in the period")
+    if len(gappy := lacking[lacking.between(1, len(shown) - 1)].sort_values(ascending=False)):
+        named = [f"{symbol} on {counted(count, 'day')}" for symbol, count in gappy.items()]
+        notes.append(f"The book is without {listed(named)}, for lack of a forecast or a bar.")
     return Breaches(frame, tail, skipped, notes)
 
 

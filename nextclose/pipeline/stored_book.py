@@ -3,6 +3,8 @@
 from datetime import date
 from pathlib import Path
 
+import numpy as np
+
 from nextclose.config import Config
 from nextclose.errors import InputError
 from nextclose.evaluation.risk import Risk
@@ -43,13 +45,15 @@ def stored_book(
 
 
 def assess_stored(run: Runner, store: Store, book: Book) -> Risk:
-    """It trains first if no stored model fits, or if that one has not seen the last week."""
-    found = stored_model_id(store, book.universe, book.settings, RETRAIN_AFTER)
-    model = (
-        read_model(store, found)
-        if found
-        else train_if_changed(run, store, book.universe, book.settings)
-    )
-    return assess(
-        run, book, model, stored_tracks(store, model, list(book.symbols), book.universe.last)
-    )
+    """With a model of the last week whose forecasts since have scores, or else with a new one."""
+    universe, symbols = book.universe, list(book.symbols)
+    if found := stored_model_id(store, universe, book.settings, RETRAIN_AFTER):
+        model = read_model(store, found)
+        tracks = stored_tracks(store, model, symbols, universe.last)
+        since = universe.calendar.trading_days(model.as_of, universe.last)
+        since = since[since > np.datetime64(model.as_of)]
+        current = (tracks.get(i.symbol) for i in book.infos if i.last_date >= universe.last)
+        if all(np.isin(since, track.targets).all() for track in current if track):
+            return assess(run, book, model, tracks)
+    model = train_if_changed(run, store, universe, book.settings)
+    return assess(run, book, model, stored_tracks(store, model, symbols, universe.last))

@@ -42,11 +42,12 @@ def _stored_prices(
     # A regression on a file needs none of these, and they take a while to load.
     from nextclose.config import load_config
     from nextclose.storage.bars import read_bars
+    from nextclose.storage.inputs import inputs_of
     from nextclose.storage.store import Store
     from nextclose.storage.symbols import read_symbols
 
     project = load_config(config, store)
-    check_spares(out, project.inputs)
+    check_spares(out, inputs_of(project) if out else ())
     opened = Store.open(project.store)
     opened.check()
     infos = read_symbols(opened)

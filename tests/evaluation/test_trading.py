@@ -74,13 +74,16 @@ def test_a_missing_outcome_does_not_change_the_book_and_a_thin_symbol_is_not_in_
     assert set(nextclose.trading(rows).daily.symbols) == {19}
 
 
-def test_weeks_do_not_overlap_and_are_entered_at_their_first_open():
+def test_weeks_are_entered_at_their_first_open_and_from_every_weekday():
     rows = nextclose.backtest(BARS, "2022-01-01", settings=plain("return", pooled=True, horizon=5))
     own = BARS[BARS.symbol == "S000"].set_index("date")
     gaps = np.log(own.open.shift(-1) / own.close)[rows.origin_date[rows.symbol == "S000"]]
     np.testing.assert_allclose(rows.actual_overnight[rows.symbol == "S000"], gaps, atol=1e-12)
-    days = nextclose.trading(rows).daily.target_date
-    assert days.tolist() == sorted(rows.target_date.unique())[::5]
+    found, later = (
+        nextclose.trading(rows[rows.target_date > day]) for day in ("2022", "2022-01-03")
+    )
+    assert found.overall.spans[0] == round(rows.target_date.nunique() / 5)
+    assert found.daily.net[10:].tolist() == later.daily.net[9:].tolist()
 
 
 def test_what_cannot_be_traded_gets_a_message(noise):

@@ -47,6 +47,17 @@ def test_risk_is_pythons_with_or_without_the_working_files(cli):
     assert "is the input" in cli("risk", "held.csv", "--out", "held.csv").stderr
 
 
+def test_risk_trains_again_if_the_newest_days_have_no_scores(cli):
+    Path("held.csv").write_text("symbol,value\nS000,100\nS001,50")
+    shutil.rmtree("nextclose-store")
+    cli("ingest")
+    cli("train", "--preset", "default", "--as-of", EVE)
+    found = json.loads(cli("risk", "held.csv", "--json").stdout)
+    assert found["var"] == pytest.approx(nextclose.risk(BARS, "held.csv").var, rel=1e-6)
+    write_settings("")
+    assert "is the input" in cli("forecasts", "--out", "bars.parquet").stderr
+
+
 def test_a_backtest_trades_and_exports_as_python_does(cli, monkeypatch):
     command = "backtest", "--preset", "default", "--cost-bps", 2
     result = cli(*command, "--json", "--out", "past.csv", "--report", "past.html")

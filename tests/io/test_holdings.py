@@ -26,6 +26,10 @@ def read(tmp_path):
         'Ticker,Market Value\n a ,"$12,000.00"\nSUM,($500.00)\nTotal,"$11,500.00"\n',
         "Symbol;Quantity;Side\nA;1.000,0;Long\nSUM;25;SHORT\nA;200;long\nGONE;0;long\n",
         "symbol,position,value\nA,long,12000\nSUM,short,500",
+        "symbol,position,quantity,weight\nA,Long,1200,104%\nSUM,Short,25,-4%",
+        "Level,Symbol,Quantity\nSummary,A,1200\nLot,A,700\nLot,A,500\nSummary,SUM,-25\nTotal,,1175",
+        "Symbol,Amount,Market Value (%),Market Value ($)\nA,1200,104,12000\nSUM,-25,-4,-500",
+        "symbol,shares,value\nA,0,12000\nSUM,-25,\nSPAXX**,,70\nPending Activity,,5",
         "symbol,shares,value\nA,,12000\nSUM,25,-510",
         '"Positions as of 09:15 PM ET, 2024/03/08"\n\n'
         "Account,Symbol,Description,Qty (Quantity),Price,Mkt Val (Market Value)\n"
@@ -33,7 +37,18 @@ def read(tmp_path):
         "X1,Cash & Cash Investments,--,--,--,$70.00\nAccount Total,,,,,$11450.00\n\n"
         '"Prices are delayed, and are for information only."\n',
     ],
-    ids=["plain", "values", "lots", "sides", "either", "a broker"],
+    ids=[
+        "plain",
+        "values",
+        "lots",
+        "sides",
+        "positions",
+        "detail",
+        "percentages",
+        "zero",
+        "either",
+        "a broker",
+    ],
 )
 def test_each_form_gives_the_same_book(read, text):
     held = read(text)
@@ -63,6 +78,15 @@ def test_no_row_goes_in_silence(read):
         ("symbol,shares,side\nA,-1,long", "does not fit a negative amount"),
         ("symbol,value,currency\nA,1,USD\nSUM,1,EUR", "in EUR and USD"),
         ("symbol,shares,value\nA,100,4000", "100 shares of A at 10 are not worth 4,000.00"),
+        ("symbol,value\nA,€1\nSUM,$1", "in . and €"),
+        ("symbol,type,shares\nA,Put,1", "'Put' is a contract"),
+        ("symbol,amount,closing\nA,100,10", "needs the columns"),
+        ("name,symbol,value\nA Inc,A,1\nBig Total Stock Market Index Trust,,9", "is no symbol"),
+        (
+            "symbol,shares\nA,9\n\ndate,symbol,shares,price\n" + "2024-01-02,A,1,9\n" * 3,
+            "several tables",
+        ),
+        ("symbol,shares,cost\nA,9,1\nSUM,9,1\n\nshares,symbol\n1,A", "several tables"),
         ("symbol,shares\nA,0", "no holdings"),
         ("symbol,shares\n", "no holdings"),
     ],

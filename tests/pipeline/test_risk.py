@@ -44,6 +44,13 @@ def test_the_outcome_is_what_the_amounts_made():
     np.testing.assert_allclose(past.actual_pnl, (returns @ pd.Series(BOOK))[past.index])
 
 
+def test_a_backtest_names_the_days_that_a_holding_lacks():
+    gone = (BARS.symbol == "B") & (BARS.date > "2022-06") | (BARS.index == 400)
+    with pytest.warns(UserWarning) as caught:
+        past = nextclose.backtest_risk(BARS[~gone], BOOK, start="2022-07-01")
+    assert list(past.attrs["skipped"]) == ["B"] and "without A on 2 days" in str(caught[0].message)
+
+
 def test_a_report_due_tonight_shows():
     calm = nextclose.risk(BARS, BOOK)
     tonight = events_of(f"C {BARS.date.max():%Y-%m-%d} earnings time=after_close")
