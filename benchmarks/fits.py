@@ -1,6 +1,8 @@
 """One fit for each symbol from its feature arrays: gradient descent beside scikit-learn."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -18,14 +20,18 @@ from nextclose.model.settings import Settings
 from nextclose.model.sums import sum_rows
 
 COMPARED_ROWS = 100
+LASSO = 2e-4  # which keeps about half of the lags
 
 
 def job(bench: Bench) -> Iterator[str]:
-    for preset in ("autoregression", "textbook"):
+    for preset in ("autoregression", "textbook", "lasso"):
         ours, theirs = (bench.work(side, bench.bars, preset) for side in (descent, scikit_learn))
         table.agree(ours.answer, theirs.answer, atol=1e-6)
-        title = f"Fit of `{preset}`, {len(ours.answer)} symbols"
-        yield table.faster(title, ours, "scikit-learn `LinearRegression`", theirs)
+        what, peer = f"`{preset}`", "`LinearRegression`"
+        if preset == "lasso":
+            what, peer = "`autoregression` with a lasso", "`Lasso`"
+        title = f"Fit of {what}, {len(ours.answer)} symbols"
+        yield table.faster(title, ours, f"scikit-learn {peer}", theirs)
 
 
 def descent(file: str, preset: str) -> Timing:
@@ -46,19 +52,23 @@ def descent(file: str, preset: str) -> Timing:
 
 def scikit_learn(file: str, preset: str) -> Timing:
     import sklearn
-    from sklearn.linear_model import LinearRegression
+    from sklearn.linear_model import Lasso, LinearRegression
 
     problems = list(each_symbol(_design(file, preset)[1].rows[PRICE]))
+    model_of: Callable[[], Any] = LinearRegression
+    if preset == "lasso":
+        problems = [(np.asfortranarray(x / x.std(axis=0)), y) for x, y in problems]
+        model_of = partial(Lasso, LASSO, precompute=True, tol=1e-8)
     sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
     with threadpool_limits(1):  # its fastest, at this size
         return timed(
-            lambda: [(LinearRegression().fit(x, y), x, y) for x, y in problems],
+            lambda: [(model_of().fit(x, y), x, y) for x, y in problems],
             lambda fits: [_compared(model.predict(x), y) for model, x, y in fits],
         )
 
 
 def _design(file: str, preset: str) -> tuple[Settings, Design]:
-    settings = Settings(extends=preset)
+    settings = Settings("autoregression", lasso=LASSO) if preset == "lasso" else Settings(preset)
     return settings, build_design(
         Evaluator(*checked_bars(file, settings)), settings, regressions(settings)[:1]
     )

@@ -14,6 +14,7 @@ from prefect.states import Completed
 
 from nextclose.config import Config, load_config
 from nextclose.errors import InputError, NextcloseError
+from nextclose.evaluation.comparison import compared
 from nextclose.evaluation.evidence import ErrorSums, Evidence, evaluate
 from nextclose.evaluation.trading import USUAL_COST, Terms, Trading, weigh_trading
 from nextclose.export import check_rows
@@ -63,6 +64,8 @@ def backtest(
     config: str | None = None,
     cost_bps: float | None = None,
     entry: Literal["open", "close"] | None = None,
+    train_until: date | None = None,
+    against: str | None = None,
 ) -> Backtested | State[Backtested]:
     """Forecast each past day from the stored bars before it, and weigh the evidence of skill.
 
@@ -79,10 +82,17 @@ def backtest(
         config: The settings file. Empty means ./nextclose.toml.
         cost_bps: Also trade on the forecasts, at this cost in basis points. A report does, at 5.
         entry: The price to trade at. Empty means the next open.
+        train_until: Fit once, to the bars up to this date, and test on the later ones.
+        against: A preset to test each other one against, such as "default".
     """
     project = load_config(config, store)
     presets = configured_presets(project, preset)
-    period = Period(start, min(filter(None, (end, as_of)), default=None), refit_every)
+    if against and against not in (each.name for each in presets):
+        presets += configured_presets(project, against)
+    if against and len(presets) < 2:
+        raise InputError(f"Name another preset, to compare with {against}.")
+    last = min(filter(None, (end, as_of)), default=None)
+    period = Period(start, last, refit_every, train_until=train_until)
     file = check_out(out) if out else None
     page = check_out(report, "--report", PAGES) if report else None
     check_spares(file, inputs_of(project) if file else ())
@@ -97,8 +107,8 @@ def backtest(
         failures = fetch_new(run, opened, project, symbols)
         found = scope(opened, project, presets, symbols, period.end, failures)
         if file and file.suffix.lower() == ".xlsx":
-            check_rows(file, most_rows(found, start) * len(presets))
-        keep = partial(score_and_park, found.wanted, folder, trades)
+            check_rows(file, most_rows(found, start or train_until) * len(presets))
+        keep = partial(score_and_park, found.wanted, folder, trades, bool(against))
         parts: list[Replay[Parked]] = []
         for universe in found.universes:
             count = counted(len(universe.infos), "symbol")
@@ -110,6 +120,10 @@ def backtest(
             raise NextcloseError("No symbol could be backtested.")
         kept = [each for part in parts for each in part.kept]
         evidence = _evaluate([each.errors for each in kept], found.wanted, unfit, period)
+        if against:
+            evidence = compared(evidence, [each.losses for each in kept if each.losses], against)
+        for caution in evidence.cautions:
+            progress(caution)
         if file:
             join_files(kept, file)
             progress(f"Wrote {file}")

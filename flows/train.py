@@ -64,6 +64,8 @@ def train(
     def train_preset(settings: Settings) -> Trained:
         found = scope(opened, project, [settings], symbols, as_of).closed()
         models = [train_if_changed(run, opened, each, settings) for each in found.universes]
+        for caution in (caution for model in models for caution in model.cautions):
+            progress(caution)
         problems = found.absences | {s: why for each in models for s, why in each.problems.items()}
         tell_reasons("No model", problems.items())
         skipped_artifact(f"train-{settings.name}", problems.items())

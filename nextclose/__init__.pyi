@@ -6,11 +6,13 @@ from .api.backtests import evidence as evidence
 from .api.backtests import trading as trading
 from .api.books import backtest_risk as backtest_risk
 from .api.books import risk as risk
+from .api.forecasts import feature_table as feature_table
+from .api.forecasts import fit as fit
 from .api.forecasts import forecast as forecast
+from .api.plotting import plot as plot
 from .errors import InputError as InputError
 from .errors import NextcloseError as NextcloseError
 from .features.functions import feature as feature
 from .features.outside import Series as Series
 from .io.prices import read_prices as read_prices
 from .model.settings import Settings as Settings
-from .reports.plotting import plot as plot

@@ -37,6 +37,7 @@ MODEL_SCHEMAS: dict[str, pa.Schema] = {
             "cost_steps": pa.list_(_COUNT),
             "costs": _NUMBERS,
             **dict.fromkeys(("outcome", "definition"), _TEXT),
+            **dict.fromkeys(("lasso", "excess_cost"), _NUMBER),
         }
     ),
     "evidence": pa.schema(
@@ -54,7 +55,7 @@ MODEL_SCHEMAS: dict[str, pa.Schema] = {
             **dict.fromkeys(
                 (*SHAPE, "coverage_80", "coverage_95", "bounds_p", "bounds_q"), _NUMBER
             ),
-            "bounds_verdict": _LONG_TEXT,
+            **dict.fromkeys(("bounds_verdict", "suspect"), _LONG_TEXT),
         }
     ),
 }

@@ -131,6 +131,8 @@ def _fit_rows(model: Model, regression: Regression) -> Iterator[dict[str, Any]]:
             "last_target": last,
             "rows": int(fit.rows[group]),
             "ridge": fit.penalty[group],
+            "lasso": fit.lasso[group],
+            "excess_cost": fit.excess[group] if regression.steps else None,
             "terms": terms,
             "definition": regression.definition,
             "coefficients": raw[group],
@@ -163,4 +165,7 @@ def _fit(rows: list[dict[str, Any]]) -> Fit:
         descent = Descent(theta, column("steps"), *flags, np.array(recorded), np.array(costs))
     scaler = Scaler(*(column(name)[:, 1:] for name in ("centre", "spread", "varies")))
     problems = [row["problem"] for row in rows]
-    return Fit(scaler, theta, column("rows").astype(float), column("ridge"), problems, descent)
+    counts, lasso, excess = (column(n).astype(float) for n in ("rows", "lasso", "excess_cost"))
+    return Fit(
+        scaler, theta, counts, column("ridge"), problems, descent, np.nan_to_num(lasso), excess
+    )

@@ -2,19 +2,24 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from toolz import merge
 
 from nextclose.api.arguments import When, as_date, chosen_presets, source_of, universes_of, warn
 from nextclose.bars.table import as_flags, as_numbers
 from nextclose.errors import InputError
+from nextclose.evaluation.comparison import Losses, compared
 from nextclose.evaluation.evidence import Evidence, evaluate, sum_errors
 from nextclose.evaluation.long_short import Entry, Signals
 from nextclose.evaluation.trading import USUAL_COST, Terms, Trading, weigh_trading
 from nextclose.io.events import EventsLike
+from nextclose.model.cautions import read_suspects
 from nextclose.model.forecasts import BACKTEST_COLUMNS, BACKTEST_VALUES, Forecasts, as_frame
-from nextclose.model.settings import Settings
+from nextclose.model.settings import PRESETS, Settings
 from nextclose.pipeline.backtesting import Period, replay
 from nextclose.pipeline.runner import Threads
 
@@ -25,6 +30,8 @@ def backtest(
     end: When = None,
     refit_every: int = 1,
     *,
+    train_until: When = None,
+    estimator: Any = None,
     events: EventsLike = None,
     preset: str | Sequence[str] | None = None,
     settings: Settings | Sequence[Settings] | None = None,
@@ -37,6 +44,9 @@ def backtest(
         start: The first target date. Earlier bars are still trained on.
         end: The last target date. Later bars are hidden.
         refit_every: The trading days between refits, counted from the first bar.
+        train_until: Fit once, to the bars up to this date, and test on the later ones.
+        estimator: A scikit-learn regressor, to take the place of one preset's price regression. It
+            gets the unscaled features, and is fitted anew at each refit, so raise `refit_every`.
         events: Earnings reports and dividends, as for `forecast`. Each counts from the date in its
             column `announced`, or else from 30 days before.
         preset: A built-in preset's name, or several. Those of one horizon get the same days.
@@ -65,7 +75,13 @@ def backtest(
         1    ABC  2023-12-14  2023-12-15
     """
     presets = chosen_presets(preset, settings)
-    period = Period(as_date(start, "start"), as_date(end, "end"), refit_every)
+    if estimator is not None:
+        presets = [_challenger(estimator, presets)]
+    span, split = (
+        (as_date(start, "start"), as_date(end, "end")),
+        as_date(train_until, "train_until"),
+    )
+    period = Period(*span, refit_every, train_until=split, estimator=estimator)
     source = source_of(bars, period.end, calendar, presets)
     parts: list[Forecasts] = []
     unfit: dict[str, str] = {}
@@ -79,15 +95,19 @@ def backtest(
     frame = as_frame(sorted(parts, key=lambda part: order.index(part.preset)), BACKTEST_COLUMNS)
     if unfit:
         frame.attrs["skipped"] = unfit
-    warn(source.notes, "No backtest", unfit)
+    if cautions := read_suspects(merge(part.suspects for part in parts)):
+        frame.attrs["cautions"] = cautions
+    warn([*cautions, *source.notes], "No backtest", unfit)
     return frame
 
 
-def evidence(backtested: pd.DataFrame) -> Evidence:
+def evidence(backtested: pd.DataFrame, against: str | None = None) -> Evidence:
     """Measure a backtest's skill and coverage, and judge whether it beats "no change".
 
     Args:
         backtested: What `backtest` returned, or the file of `nextclose backtest --out` as a frame.
+        against: One of its presets, to test each other one against. `.overall` then gains
+            r2_vs_against and dm_p_against, and `.comparisons` says which is better.
 
     Returns:
         The figures as three frames: `.overall` by preset, `.symbols` by preset and symbol, and
@@ -116,9 +136,10 @@ def evidence(backtested: pd.DataFrame) -> Evidence:
             stacklevel=2,
         )
         backtested = backtested.assign(constant_return=np.nan, thin=False)
-    return evaluate(
-        [sum_errors(part) for part in _parts(backtested, (*BACKTEST_COLUMNS, "constant_return"))]
-    )
+    parts = list(_parts(backtested, (*BACKTEST_COLUMNS, "constant_return")))
+    found = evaluate(list(map(sum_errors, parts)))
+    found = replace(found, cautions=backtested.attrs.get("cautions", ()))
+    return found if against is None else compared(found, list(map(Losses.of, parts)), against)
 
 
 def trading(
@@ -157,6 +178,22 @@ def trading(
     _check(backtested, outcomes)
     parts = _parts(backtested, (*outcomes, "actual_overnight"))
     return weigh_trading(list(map(Signals.of, parts)), terms)
+
+
+def _challenger(estimator: Any, presets: Sequence[Settings]) -> Settings:
+    """The one preset, under the estimator's name unless the user has given it one."""
+    if isinstance(estimator, type) or not all(
+        hasattr(estimator, n) for n in ("predict", "get_params")
+    ):
+        raise InputError("estimator must be a scikit-learn regressor, such as LinearRegression().")
+    if len(presets) > 1:
+        raise InputError(
+            "An estimator takes one preset. Join several backtests with pandas.concat."
+        )
+    is_named = presets[0].name not in (*PRESETS, "custom")
+    return (
+        presets[0] if is_named else presets[0].model_copy(update={"name": type(estimator).__name__})
+    )
 
 
 def _check(backtested: pd.DataFrame, values: Sequence[str]) -> None:

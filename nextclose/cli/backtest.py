@@ -19,6 +19,8 @@ _MOST_SYMBOLS = 30  # about a screenful
 @options.symbols
 @options.span
 @click.option("--refit-every", type=click.IntRange(1), default=1, metavar="N", help="In days.")
+@click.option("--train-until", type=options.IsoDate(), help="Fit once, and test on the later days.")
+@click.option("--against", metavar="PRESET", help="Say whether each other preset beats this one.")
 @click.option(
     "--cost-bps",
     type=click.FloatRange(0, 1_000),
@@ -60,6 +62,8 @@ def backtest(
         else:
             say("For each symbol's figures, name it or pass --json.")
         print_table(side_by_side([*OVERALL, Column("Verdict", "verdict")], overall))
+        for sentence in result.evidence.comparisons:
+            click.echo(f"\n{sentence}")
         if trading:
             click.echo()
             print_summary(trading.summary())

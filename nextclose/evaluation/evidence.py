@@ -11,6 +11,7 @@ from nextclose.arrays import Array, Days, Index
 from nextclose.evaluation.metrics import error_figures, error_terms, inside_bounds, ratio
 from nextclose.evaluation.significance import benjamini_hochberg, t_of_means, upper_tail
 from nextclose.evaluation.verdicts import MIN_DAYS
+from nextclose.model.cautions import read_suspects
 from nextclose.model.forecasts import Forecasts
 from nextclose.model.levels import TRACKED
 
@@ -33,6 +34,7 @@ class ErrorSums:
 
     by_symbol: dict[str, Any]
     by_day: dict[str, Any]
+    suspects: Mapping[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +43,14 @@ class Evidence:
 
     `daily` has, for each preset and target date, the number of `forecasts`, the summed squared
     error of the `model` and of `no_change`, and how many fell inside each pair of bounds.
+    `cautions` name any skill that is too good to be true, and `comparisons` the better presets.
     """
 
     symbols: pd.DataFrame
     overall: pd.DataFrame
     daily: pd.DataFrame
+    cautions: Sequence[str] = ()
+    comparisons: Sequence[str] = ()
 
     @property
     def unscored(self) -> list[str]:
@@ -85,7 +90,8 @@ class Evidence:
         return figure(evidence_charts(self.symbols, self.daily))
 
     def __repr__(self) -> str:
-        return self.overall.set_index("preset").T.to_string()
+        table = self.overall.set_index("preset").T.to_string()
+        return "\n".join([table, *self.comparisons, *self.cautions])
 
 
 def sum_errors(forecasts: Forecasts, only: Collection[str] | None = None) -> ErrorSums:
@@ -110,7 +116,9 @@ def sum_errors(forecasts: Forecasts, only: Collection[str] | None = None) -> Err
     facts = _facts(forecasts, days, edges, sums["thin_days"])
     kept = np.array([only is None or symbol in only for symbol in forecasts.symbols], bool)
     by_day = _by_day(days, terms, slice(None) if kept.all() else np.flatnonzero(kept[owner]))
-    return ErrorSums({**key, **sums, **facts}, {"preset": forecasts.preset, **by_day})
+    return ErrorSums(
+        {**key, **sums, **facts}, {"preset": forecasts.preset, **by_day}, forecasts.suspects
+    )
 
 
 def judge_symbols(errors: Sequence[ErrorSums]) -> pd.DataFrame:
@@ -162,7 +170,11 @@ def evaluate(errors: Sequence[ErrorSums], only: Collection[str] | None = None) -
     better = overall["cw_constant_p"].where(overall["thin"] < overall["symbols"])
     days = days.reindex(overall.index, fill_value=0)
     overall["verdict"] = _verdict(days, overall, better, overall["dm_p"])
-    return Evidence(symbols, overall.reset_index(), daily.drop(columns=list(_TESTS)))
+    suspects = {
+        s: f for part in errors for s, f in part.suspects.items() if only is None or s in only
+    }
+    daily = daily.drop(columns=list(_TESTS))
+    return Evidence(symbols, overall.reset_index(), daily, read_suspects(suspects))
 
 
 def _joined(errors: Sequence[ErrorSums]) -> dict[str, np.ndarray]:

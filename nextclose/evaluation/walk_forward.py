@@ -6,17 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nextclose.arrays import Array, Index, Mask
+from nextclose.evaluation.leaks import find_suspects
 from nextclose.evaluation.verdicts import VERDICT_DAYS
 from nextclose.features.panel import Grid
+from nextclose.features.parser import Feature
+from nextclose.linear.descent import descend_at_once
 from nextclose.linear.exact import solve
 from nextclose.linear.moments import DailyMoments, Moments, Rows
 from nextclose.linear.recursive import predict_next
 from nextclose.linear.running import pooled_so_far, running, summed_so_far, symbol_so_far
+from nextclose.linear.scalers import fit_scaler
 from nextclose.model.design import Design
 from nextclose.model.distribution import first_origin_needed, learn_shapes
-from nextclose.model.fitting import cost_of
 from nextclose.model.forecasts import Forecasts, expectations, issue
+from nextclose.model.ledger import Ledger
 from nextclose.model.levels import LEVELS, TRACKED
+from nextclose.model.penalties import BLOCK, cost_of
 from nextclose.model.regressions import CONSTANT, MOVE, PRICE, Regression
 from nextclose.model.sums import most_daily_sums
 
@@ -38,6 +43,7 @@ class Walk:
     expected: dict[str, Array]
     actual_return: Array
     issued: Mask
+    features: Sequence[Feature]  # the price regression's
 
     def shapes(self, origins: int) -> Array | None:
         """The distribution's shapes at the last so many origins: (5, symbols, origins)."""
@@ -56,18 +62,24 @@ class Walk:
         """
         first = len(self.seen) - cells.shape[1]
         expected = {name: values[:, first:] for name, values in self.expected.items()}
-        forecasts = issue(self.design.since(first), preset, cells, expected, shapes, levels)
-        forecasts.columns["actual_return"] = self.actual_return[:, first:][cells]
+        design, actual = self.design.since(first), self.actual_return[:, first:]
+        forecasts = issue(design, preset, cells, expected, shapes, levels)
+        forecasts.columns["actual_return"] = actual[cells]
         forecasts.columns["constant_return"] = expected[CONSTANT][cells]
-        return forecasts
+        suspects = find_suspects(design, cells, actual, expected, self.features)
+        return replace(forecasts, suspects=suspects)
 
 
-def rows_seen(grid: Grid, refit_every: int) -> Index:
+def rows_seen(grid: Grid, refit_every: int, last: int | None = None) -> Index:
     """At each origin, how many days' rows the latest refit could use.
 
     Refits are counted from the first day of data, so that no forecast depends on the start date.
+    The origin at the position `last` has the last one.
     """
-    return grid.settled[np.arange(len(grid.days)) // refit_every * refit_every]
+    refits = np.arange(len(grid.days)) // refit_every * refit_every
+    if last is not None:
+        refits[last:] = last
+    return grid.settled[refits]
 
 
 def refit_pool(
@@ -75,6 +87,7 @@ def refit_pool(
     seen: Index,
     daily: DailyMoments | None,
     rows: Callable[[], Iterable[Rows]],
+    ledger: Ledger,
 ) -> Array:
     """A regression's coefficients at origins that have seen so many days: (terms, origins).
 
@@ -95,7 +108,8 @@ def refit_pool(
                 if daily
                 else summed_so_far(rows(), window, some)
             )
-        parts.append(_solved(regression, stages).take(fit_of_origin + (0 not in ends), axis=1))
+        solved = _solved(regression, stages, ledger, some)
+        parts.append(solved.take(fit_of_origin + (0 not in ends), axis=1))
     return np.hstack(parts)
 
 
@@ -105,12 +119,18 @@ def walk(
     history: CoefficientHistory,
     seen: Index,
     first: int,
+    prices: Array | None = None,
 ) -> Walk:
-    """Forecast from each origin at or after the position `first`. `history` ends with the last."""
+    """Forecast from each origin at or after the position `first`. `history` ends with the last.
+
+    `prices` are predictions from elsewhere, to take the price regression's place.
+    """
     walked, predictions = design.since(first), {}
     for regression in chosen:
         name = regression.name
-        if regression.pooled:
+        if name == PRICE and prices is not None:
+            predictions[name] = prices[:, first:]
+        elif regression.pooled:
             predictions[name] = walked.rows[name].predict(
                 history[regression][:, first - len(seen) :]
             )
@@ -119,7 +139,9 @@ def walk(
     expected = expectations(walked, predictions)
     actual = walked.as_return(walked.rows[PRICE].target)
     issued = walked.ready & ~np.isnan(expected[PRICE])
-    return Walk(walked, np.maximum(seen[first:] - first, 0), expected, actual, issued)
+    return Walk(
+        walked, np.maximum(seen[first:] - first, 0), expected, actual, issued, chosen[0].features
+    )
 
 
 def recent_walk(
@@ -160,13 +182,14 @@ def _walk_symbols(regression: Regression, design: Design, seen: Index, first: in
     rows = design.rows[regression.name]
     if not regression.features:
         return _mean_so_far(regression, rows, seen)
-    rows = _near_zero(rows)
+    rows = rows if regression.steps else _near_zero(rows)
     if regression.is_plain and (seen == np.arange(len(seen))).all():
         return predict_next(rows, regression.min_rows)
     predicted = np.full(design.present.shape, np.nan)
     for i in np.flatnonzero(design.present[:, first:].any(axis=1)):
         listed, symbol = np.flatnonzero(design.present[i]), slice(i, i + 1)
         start, origins = listed[0], slice(max(first, listed[0]), listed[-1] + 1)
+        start -= start % BLOCK  # "auto" counts its blocks from the grid's first day
         own = rows.part(symbol, slice(start, origins.stop))
         theta = _refit_symbol(regression, own, np.maximum(seen[origins] - start, 0))
         predicted[i, origins] = rows.part(symbol, origins).predict(theta)
@@ -174,11 +197,12 @@ def _walk_symbols(regression: Regression, design: Design, seen: Index, first: in
 
 
 def _refit_symbol(regression: Regression, own: Rows, seen: Index) -> Array:
+    ledger = Ledger.of(regression, own)
     if own.target.size > most_daily_sums(regression):
-        return refit_pool(regression, seen, None, lambda: [own])
+        return refit_pool(regression, seen, None, lambda: [own], ledger)
     is_new = np.diff(seen, prepend=0) > 0
     stage = symbol_so_far(own, regression.window, seen[is_new])
-    return _solved(regression, [stage]).take(is_new.cumsum(), axis=1)
+    return _solved(regression, [stage], ledger, seen[is_new]).take(is_new.cumsum(), axis=1)
 
 
 def _mean_so_far(regression: Regression, rows: Rows, seen: Index) -> Array:
@@ -203,14 +227,43 @@ def _near_zero(rows: Rows) -> Rows:
     return replace(rows, columns=columns)
 
 
-def _solved(regression: Regression, stages: Iterable[Moments]) -> Array:
-    """Coefficients with no rows at all, and then for each stage's groups: (terms, 1 + groups)."""
+def _solved(
+    regression: Regression, stages: Iterable[Moments], ledger: Ledger, ends: Index
+) -> Array:
+    """Coefficients with no rows at all, and then for each stage's groups: (terms, 1 + groups).
+
+    The groups are fits that have seen so many days as `ends` says.
+    """
     fits = [np.full((len(regression.features) + 1, 1), np.nan if regression.min_rows else 0.0)]
+    chosen, extremes, done = (
+        ledger.penalties(regression, ends),
+        ledger.extremes(regression, ends),
+        0,
+    )
     for moments in stages:
         enough = moments.rows >= regression.min_rows
         first = int(enough.argmax()) if enough.any() else len(enough)
+        own, done = slice(done + first, done + len(enough)), done + len(enough)
         theta = np.full((len(fits[0]), len(enough)), np.nan)
-        theta[:, first:] = solve(cost_of(regression, moments[first:])).T
+        penalties = None if chosen is None else chosen[:, own]
+        if regression.steps:
+            span = extremes and (extremes[0][own], extremes[1][own])
+            theta[:, first:] = _stepped(regression, moments[first:], penalties, span).T
+        else:
+            theta[:, first:] = solve(cost_of(regression, moments[first:], 1.0, penalties)).T
         theta[:, ~enough] = np.nan
         fits.append(theta)
     return np.concatenate(fits, axis=1)
+
+
+def _stepped(
+    regression: Regression,
+    moments: Moments,
+    penalties: Array | None,
+    extremes: tuple[Array, Array] | None,
+) -> Array:
+    """Where a fixed number of steps ends, each fit with its own scaler: (groups, terms)."""
+    scaler = fit_scaler(regression.scaler, moments, extremes)
+    scaled = scaler.scale_moments(moments).keeping(scaler.varies)
+    cost = cost_of(regression, scaled, scaler.spread, penalties)
+    return scaler.unscale(descend_at_once(cost, regression.learning_rate, regression.steps or 0))

@@ -17,16 +17,20 @@ class Cost:
     prior / days to the ridge, and draws the target's mean towards 0, so it fades as days gather.
     On those days a feature varied by at least its `usual_spread`, so that one which has hardly
     varied yet cannot get a huge coefficient.
+
+    `lasso` times Σ deviationⱼ |θⱼ| is added whole. It and `ridge` may differ by group.
     """
 
     moments: Moments
-    ridge: float = 0.0
+    ridge: Array | float = 0.0
     prior: float = 0.0
     usual_spread: Array | float = 0.0  # broadcasts to (groups, features)
+    lasso: Array | float = 0.0
 
     def __getitem__(self, groups: slice | Mask) -> "Cost":
         spread = np.broadcast_to(self.usual_spread, self.moments.variance[:, 1:-1].shape)
-        return Cost(self.moments[groups], self.ridge, self.prior, spread[groups])
+        ridge, lasso = (np.broadcast_to(v, len(spread))[groups] for v in (self.ridge, self.lasso))
+        return Cost(self.moments[groups], ridge, self.prior, spread[groups], lasso)
 
     @cached_property
     def penalty(self) -> Array:
@@ -42,6 +46,11 @@ class Cost:
             shortfall = np.maximum(np.square(self.usual_spread) - variance, 0)
             l2_diagonal += (self.penalty - self.ridge)[:, None] * shortfall
         return l2_diagonal
+
+    @cached_property
+    def l1_weights(self) -> Array:
+        """What the lasso charges for a unit of each term: (groups, terms)."""
+        return np.asarray(np.reshape(self.lasso, (-1, 1)) * np.sqrt(self.moments.variance[:, :-1]))
 
     @cached_property
     def intercept_shrinkage(self) -> Array:
@@ -70,11 +79,12 @@ class Cost:
         return (cross - self.moments.mean[:, :-1] * self.intercept_shrinkage[:, None]) * self.free
 
     def gradient(self, theta: Array) -> Array:
-        """For every group at once: (groups, terms)."""
+        """Without the lasso's part, for every group at once: (groups, terms)."""
         return np.asarray(np.matvec(self.gram, theta) - self.cross)
 
     def value(self, theta: Array, gradient: Array) -> Array:
         """The cost at `theta`, given the gradient there: (groups,)."""
         mean, shift = self.moments.mean[:, -1], self.intercept_shrinkage
         at_zero = self.moments.mean_square[:, -1] - 2 * mean * shift + shift**2
-        return np.asarray(np.maximum(at_zero + np.vecdot(theta, gradient - self.cross), 0) / 2)
+        smooth = np.maximum(at_zero + np.vecdot(theta, gradient - self.cross), 0) / 2
+        return np.asarray(smooth + np.vecdot(self.l1_weights, np.abs(theta)))

@@ -30,12 +30,13 @@ class Descent:
 
 @np.errstate(over="ignore", invalid="ignore")  # as a diverging descent may
 def descend(
-    cost: Cost, learning_rate: float | None = None, max_steps: int | None = None
+    cost: Cost, learning_rate: float | None = None, max_steps: int | None = None, stop: bool = True
 ) -> Descent:
-    """Minimise the cost from θ = 0. Each group stops when it converges or diverges.
+    """Minimise the cost from θ = 0. A group ends if it diverges, or with `stop` if it converges.
 
-    With a learning rate, θ moves by that times the gradient. Without, the step and the momentum
-    are the best ones for a quadratic cost: the method of conjugate gradients.
+    With a learning rate, θ moves by that times the gradient, and a lasso then draws it towards
+    zero. Without, the step and the momentum are the best ones for a quadratic cost: the method of
+    conjugate gradients.
     """
     limit = max_steps or (PLAIN_STEPS if learning_rate else ACCELERATED_STEPS)
     theta = np.zeros_like(cost.cross)
@@ -46,22 +47,49 @@ def descend(
         gradient = cost.gradient(theta)
         value = cost.value(theta, gradient)
         first = history.setdefault(0, value)
-        converged = (np.abs(_centred(cost, gradient)) <= allowed).all(axis=1)
+        slope = steepest_slope(theta, _centred(cost, gradient), cost.l1_weights)
+        converged = (slope <= allowed).all(axis=1)
         diverged = ~(value <= 10 * first)
-        moving = ~(converged | diverged)
+        moving = ~(converged & stop | diverged)
         last = step == limit or not moving.any()
         if last or step % (1 + step // 200) ** 2 == 0:
             history[step] = value
         if last:
             break
         if learning_rate:
-            theta -= learning_rate * gradient * moving[:, None]
+            rate = learning_rate * moving[:, None]
+            theta = shrunk(theta - rate * gradient, rate * cost.l1_weights)
         else:
             direction = _accelerated_step(cost, gradient, direction) * moving[:, None]
             theta += direction
         steps += moving
     costs = np.column_stack(list(history.values()))
     return Descent(theta, steps, converged & ~diverged, diverged, np.array(list(history)), costs)
+
+
+def descend_at_once(cost: Cost, learning_rate: float, steps: int) -> Array:
+    """θ after so many plain steps, from their geometric series. NaN where they diverge."""
+    curvature, axes = np.linalg.eigh(cost.gram)
+    shrink = np.maximum(learning_rate * curvature, 1e-300)
+    with np.errstate(all="ignore"):
+        done = np.where(
+            shrink < 0.5, -np.expm1(steps * np.log1p(-shrink)), 1 - (1 - shrink) ** steps
+        )
+        along = np.where(shrink < 2, learning_rate * done / shrink, np.nan)
+    return np.asarray(np.matvec(axes, along * np.matvec(axes.mT, cost.cross)))
+
+
+def shrunk(values: Array, by: Array) -> Array:
+    """Moved towards zero, and no further: the lasso's proximal step."""
+    return np.asarray(values - np.clip(values, -by, by))
+
+
+def steepest_slope(theta: Array, gradient: Array, l1_weights: Array) -> Array:
+    """How steeply the cost falls along each term. At zero, a lasso takes off up to its weight."""
+    slope = np.where(
+        theta == 0, shrunk(gradient, l1_weights), gradient + l1_weights * np.sign(theta)
+    )
+    return np.abs(slope)
 
 
 def largest_safe_rate(cost: Cost) -> Array:

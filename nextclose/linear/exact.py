@@ -9,6 +9,7 @@ import numpy as np
 
 from nextclose.arrays import Array, Mask
 from nextclose.linear.cost import Cost
+from nextclose.linear.lasso import descend_lasso
 from nextclose.linear.moments import Moments
 
 # A feature with less of its variance than this left unexplained depends on the earlier ones.
@@ -18,6 +19,8 @@ _MANY_TERMS = 48  # from about here on, LAPACK on each group is the faster way
 
 def solve(cost: Cost) -> Array:
     """(groups, terms). Dependent features share their effect, as in descent on standard scores."""
+    if np.any(cost.lasso):
+        return descend_lasso(cost).theta
     lower, dependent = factor(cost)
     theta = lower[-1, :-1].copy()
     for j in reversed(range(len(theta))):
@@ -50,12 +53,12 @@ def factor(cost: Cost) -> tuple[Array, Mask]:
             lower = _factor_each(cost)
             if (floors < lower.diagonal().T ** 2).all():
                 return lower, dependent
-    lower = np.zeros(sums.shape)
+    lower, is_penalised = np.zeros(sums.shape), cost.penalty.any()
     for j in range(size):
         column = sums[j:, j] - np.einsum("ipg,pg->ig", lower[j:, :j], lower[j, :j])
         pivot, feature = column[0], 0 < j < size - 1
         if feature:
-            if cost.ridge or cost.prior:
+            if is_penalised:
                 pivot += cost.l2_diagonal[:, j - 1] * moments.weight
             dependent |= (pivot <= floors[j]) & (spread[j] > 0)
             pivot *= (pivot > floors[j]) & (spread[j] > 0)

@@ -50,7 +50,7 @@ def summed_so_far(parts: Iterable[Rows], window: int | None, ends: Index) -> Ite
     """
     starts = np.maximum(ends - (window or ends), 0)
     edges = np.union1d(starts, ends)
-    sums, counts = _sums_between(parts, edges)
+    sums, counts = sums_between(parts, edges)
     rows, days = (np.append(0, each.cumsum()) for each in (counts, counts > 0))
     rows, days = ((each[ends] - each[starts]).astype(float) for each in (rows, days))
     if not starts.any():
@@ -66,7 +66,7 @@ def summed_so_far(parts: Iterable[Rows], window: int | None, ends: Index) -> Ite
             yield Moments(sums[some], rows[some], days[some])
 
 
-def _sums_between(parts: Iterable[Rows], edges: Index) -> tuple[Array, Index]:
+def sums_between(parts: Iterable[Rows], edges: Index) -> tuple[Array, Index]:
     """The sums from each edge to the next, and each day's number of rows."""
     sums, counts = None, []
     for rows in parts:

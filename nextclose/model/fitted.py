@@ -10,6 +10,7 @@ import pandas as pd
 
 from nextclose.arrays import Array, Days
 from nextclose.features.parser import parse_features
+from nextclose.model.cautions import read_excess, read_suspects
 from nextclose.model.fitting import Fit
 from nextclose.model.regressions import PRICE, Regression, inputs
 from nextclose.model.settings import Settings
@@ -75,6 +76,15 @@ class Model:
             for i, symbol in enumerate(self.symbols)
             if (problem := fit.problems[i if len(fit.problems) > 1 else 0])
         }
+
+    @property
+    def cautions(self) -> list[str]:
+        """On skill that is too good to be true, and on a descent that has stopped short."""
+        suspects = self.evidence.set_index("symbol")["suspect"].dropna()
+        return [
+            *read_suspects(dict(suspects)),
+            *read_excess(self.settings.steps, self.price.excess),
+        ]
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -1,20 +1,19 @@
 """From a regression's sums to its coefficients."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from nextclose.arrays import Array
 from nextclose.linear.cost import Cost
-from nextclose.linear.descent import Descent, largest_safe_rate
-from nextclose.linear.exact import square_root
+from nextclose.linear.descent import Descent, descend, largest_safe_rate
+from nextclose.linear.exact import solve
 from nextclose.linear.moments import Moments
 from nextclose.linear.scalers import Scaler
-from nextclose.linear.selection import select_columns
 from nextclose.linear.solvers import SOLVERS
-from nextclose.linear.sweep import SUMS_TOLERANCE
+from nextclose.model.penalties import cost_of
 from nextclose.model.regressions import Regression
 from nextclose.model.settings import Settings
 from nextclose.model.sums import TrainingSums
@@ -30,6 +29,8 @@ class Fit:
     penalty: Array
     problems: Sequence[str | None]
     descent: Descent | None
+    lasso: Array
+    excess: Array  # after a fixed number of steps, the cost over the lowest, less 1; else NaN
 
     @cached_property
     def coefficients(self) -> Array:
@@ -37,34 +38,33 @@ class Fit:
         return self.scaler.unscale(self.theta)
 
 
-def cost_of(regression: Regression, moments: Moments, spread: Array | float = 1.0) -> Cost:
-    """The cost to minimise, over the features that selection keeps. `spread` is their scaler's."""
-    if regression.select and len(moments.rows):
-        chosen = select_columns(
-            square_root(moments),
-            moments.rows.astype(np.intp),
-            forced=np.arange(len(regression.features) + 1) == 0,
-            direction=regression.select,
-            criterion=regression.criterion,
-            tolerance=SUMS_TOLERANCE,
-        ).chosen
-        moments = moments.keeping(chosen[:, 1:])
-    usual_spread = np.divide(regression.usual_spread or 0.0, spread)
-    return Cost(moments, regression.ridge, regression.prior, usual_spread)
-
-
-def fit(regression: Regression, scaler: Scaler, scaled: Moments, settings: Settings) -> Fit:
+def fit(
+    regression: Regression,
+    scaler: Scaler,
+    scaled: Moments,
+    settings: Settings,
+    penalties: Array | None = None,
+) -> Fit:
     """Fit every group at once, from the sums of its scaled rows."""
-    cost = cost_of(regression, scaled.keeping(scaler.varies), scaler.spread)
+    cost = cost_of(regression, scaled.keeping(scaler.varies), scaler.spread, penalties)
     problems: list[str | None] = [None] * len(scaled.rows)
     # A learning rate suits the user's own features, so the sizes go without it.
     steps = (None, None) if regression.baseline else (settings.learning_rate, settings.max_steps)
-    solved = SOLVERS[settings.solver](cost, *steps)
+    excess = np.full(len(problems), np.nan)
+    solved: Array | Descent
+    if regression.steps:
+        solved, best = descend(cost, regression.learning_rate, regression.steps, False), solve(cost)
+        lowest = cost.value(best, cost.gradient(best))
+        excess = np.maximum(solved.costs[:, -1] / np.where(lowest > 0, lowest, np.nan) - 1, 0)
+        too_fast = regression.learning_rate >= 2 * largest_safe_rate(cost)
+        solved = replace(solved, diverged=solved.diverged | too_fast)
+    else:
+        solved = SOLVERS[settings.solver](cost, *steps)
     theta, descent = (
         (solved.theta.copy(), solved) if isinstance(solved, Descent) else (solved, None)
     )
     if descent:
-        for group in np.flatnonzero(~descent.converged):
+        for group in np.flatnonzero(descent.diverged if regression.steps else ~descent.converged):
             problems[group] = _remedy(descent, cost, int(group), settings)
     for group in np.flatnonzero(scaled.rows < regression.min_rows):
         problems[group] = (
@@ -72,13 +72,16 @@ def fit(regression: Regression, scaler: Scaler, scaled: Moments, settings: Setti
             f"and the model needs {regression.min_rows}"
         )
     theta[[problem is not None for problem in problems]] = np.nan
-    return Fit(scaler, theta, scaled.rows, cost.penalty, problems, descent)
+    lasso = np.broadcast_to(cost.lasso, len(problems))
+    return Fit(scaler, theta, scaled.rows, cost.penalty, problems, descent, lasso, excess)
 
 
 def scale_and_fit(regression: Regression, raw: TrainingSums, settings: Settings) -> Fit:
     """Fit a scaler and the regression, from the sums of unscaled rows."""
     scaler = raw.scaler(regression)
-    return fit(regression, scaler, scaler.scale_moments(raw.moments), settings)
+    return fit(
+        regression, scaler, scaler.scale_moments(raw.moments), settings, raw.penalties(regression)
+    )
 
 
 def _remedy(descent: Descent, cost: Cost, group: int, settings: Settings) -> str:
@@ -91,6 +94,7 @@ def _remedy(descent: Descent, cost: Cost, group: int, settings: Settings) -> str
     remedies = [
         *(['set scaler = "standard"'] if settings.scaler != "standard" else []),
         *(["leave out learning_rate"] if settings.learning_rate else []),
+        *(["give steps to use the result as it is"] if settings.learning_rate else []),
         "raise max_steps",
     ]
     return (

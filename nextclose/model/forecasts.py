@@ -1,7 +1,7 @@
 """From a regression's predictions to the rows that users read."""
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,10 @@ _LIKELY = 0.25  # a report without a time is marked on each day that is this lik
 
 @dataclass(frozen=True, eq=False)
 class Forecasts:
-    """Rows grouped by symbol, oldest first. A column that the model does not give is absent."""
+    """Rows grouped by symbol, oldest first. A column that the model does not give is absent.
+
+    `suspects` are the symbols whose past forecasts are too good to be true, with the features.
+    """
 
     preset: str
     calendar: str
@@ -44,6 +47,7 @@ class Forecasts:
     symbols: tuple[str, ...]
     counts: Index
     columns: dict[str, np.ndarray]
+    suspects: Mapping[str, str] = field(default_factory=dict)
 
     def only(self, symbols: Container[str]) -> "Forecasts":
         """Without the rows of other symbols."""

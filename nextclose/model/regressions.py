@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nextclose.bars import thin_trading
 from nextclose.features.parser import Feature, parse_feature, parse_features
 from nextclose.linear.scalers import ScalerName
-from nextclose.model.settings import Settings
+from nextclose.model.settings import Penalty, Settings
 
 METHOD = 3  # raise it when weights, bounds or verdicts change, so that models are trained again
 
@@ -103,24 +103,27 @@ class Regression:
     scaler: ScalerName = "standard"
     weighted: bool = False
     pooled: bool = True
-    ridge: float = 0.0
+    ridge: Penalty = 0.0
+    lasso: Penalty = 0.0
     prior: float = 0.0
     usual_spread: tuple[float, ...] = ()
     window: int | None = None
     select: str | None = None
     criterion: str = "aic"
+    steps: int | None = None  # of plain descent, at the learning rate, in place of the minimum
+    learning_rate: float = 0.0
 
     @property
     def min_rows(self) -> int:
-        """The fewest rows for a fit: twice the terms, or fewer with a ridge or a prior."""
+        """The fewest rows for a fit: twice the terms, or fewer with a penalty or a prior."""
         if self.prior:
             return 0
-        return 2 if self.ridge else 2 * (len(self.features) + 1)
+        return 2 if self.ridge or self.lasso else 2 * (len(self.features) + 1)
 
     @property
     def is_plain(self) -> bool:
         """Whether it is least squares on every feature and every row so far."""
-        return not (self.ridge or self.prior or self.window or self.select)
+        return not any((self.ridge, self.lasso, self.prior, self.window, self.select, self.steps))
 
     @property
     def definition(self) -> str:
@@ -153,10 +156,13 @@ def regressions(settings: Settings) -> list[Regression]:
         weighted=settings.weights == "volatility",
         pooled=settings.pooled,
         ridge=settings.ridge,
+        lasso=settings.lasso,
         prior=settings.prior,
         window=settings.window,
         select=settings.select,
         criterion=settings.criterion,
+        steps=settings.steps,
+        learning_rate=settings.learning_rate or 0.0 if settings.steps else 0.0,
     )
     outputs = (name for name in _SIZES if name in settings.outputs)
     return [
@@ -168,13 +174,13 @@ def regressions(settings: Settings) -> list[Regression]:
 def price_outcome(settings: Settings) -> Feature:
     """What the price regression forecasts.
 
-    Ridge, prior and selection draw a forecast towards zero, which must mean "no change". With any
-    of them a model of closes forecasts the change in the close: in money if a feature has units,
+    Penalties, prior and selection draw a forecast towards zero, which must mean "no change". With
+    those, a model of closes forecasts the change in the close: in money if a feature has units,
     and else as a logarithm, so that it suits a price of any level.
     """
     if settings.target == "return":
         return RETURN
-    if not (settings.ridge or settings.prior or settings.select):
+    if not (settings.ridge or settings.lasso or settings.prior or settings.select):
         return CLOSE
     has_units = any(feature.cares_about_units for feature in parse_features(settings.features))
     return CHANGE if has_units else LOG_CHANGE
@@ -190,7 +196,7 @@ def with_constant(settings: Settings) -> list[Regression]:
     price, *sizes = regressions(settings)
     outcome = RETURN if settings.target == "return" else LOG_CHANGE
     constant = replace(price, name=CONSTANT, outcome=outcome, features=(), select=None)
-    return [price, *sizes, replace(constant, scaler="standard")]
+    return [price, *sizes, replace(constant, scaler="standard", ridge=0.0, lasso=0.0, steps=None)]
 
 
 def walked(settings: Settings) -> list[Regression]:

@@ -1,9 +1,9 @@
 """A model's settings, and the presets."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, TypeAdapter, field_validator, model_validator
 
 from nextclose.errors import InputError, suggestion
 from nextclose.features.outside import Series
@@ -17,6 +17,10 @@ Output = Literal["bounds", "range", "volume"]
 MAX_DAYS = 1_000_000  # for a setting that counts days or bars
 MAX_HORIZON = 63  # a quarter
 _LARGEST = 1e12
+
+AUTO: Final = "auto"
+_NUMBER = TypeAdapter(Annotated[float, Field(ge=0, le=_LARGEST, allow_inf_nan=False)])
+Penalty = float | Literal["auto"]
 
 _PLAIN = {"weights": "none", "ridge": 0.0, "prior": 0.0, "pooled": False}
 
@@ -53,7 +57,9 @@ class Settings(Checked):
         solver: "descent", which is conjugate gradients, or "exact".
         learning_rate: Makes descent the plain kind, which steps by this times the gradient.
         max_steps: The steps before descent is given up.
-        ridge: The L2 penalty, relative to each feature's variance.
+        steps: Take exactly so many steps at the learning rate, and use the result.
+        ridge: The L2 penalty, relative to each feature's variance, or "auto".
+        lasso: The L1 penalty, as scikit-learn's alpha on standard scores, or "auto".
         prior: The days of "no change" that the fit starts from.
         weights: "volatility" for less weight on wild spells, outliers and thin trading, or "none".
         pooled: One fit for all the symbols of a calendar, and not one for each.
@@ -90,7 +96,9 @@ class Settings(Checked):
     solver: str = "descent"
     learning_rate: float | None = Field(default=None, gt=0, le=_LARGEST)
     max_steps: int | None = Field(default=None, ge=1, le=10_000_000)
-    ridge: float = Field(default=0.2, ge=0, le=_LARGEST)
+    steps: int | None = Field(default=None, ge=1, le=10_000_000)
+    ridge: Penalty = 0.2
+    lasso: Penalty = 0.0
     prior: float = Field(default=2000.0, ge=0, le=_LARGEST)
     weights: Literal["none", "volatility"] = "volatility"
     pooled: bool = True
@@ -130,6 +138,19 @@ class Settings(Checked):
         if name not in SOLVERS:
             raise InputError(f"{name!r} is unknown. {suggestion(name, SOLVERS)}")
         return name
+
+    @field_validator("ridge", "lasso", mode="before")
+    @classmethod
+    def _is_a_penalty(cls, given: object) -> object:
+        return given if isinstance(given, str) and given == AUTO else _NUMBER.validate_python(given)
+
+    @model_validator(mode="after")
+    def _steps_are_plain(self) -> Self:
+        if self.steps and (not self.learning_rate or self.solver != "descent" or self.lasso):
+            raise InputError(
+                "steps is for plain descent. Give a learning_rate, and neither lasso nor solver."
+            )
+        return self
 
     @model_validator(mode="after")
     def _series_are_defined(self) -> Self:

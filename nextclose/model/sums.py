@@ -1,7 +1,7 @@
 """A regression's training rows as sums, which add up over the batches of a universe."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from nextclose.arrays import Array, Index
 from nextclose.features.panel import Grid
 from nextclose.linear.moments import DailyMoments, Moments, Rows
 from nextclose.linear.scalers import NEEDS_EXTREMES, Scaler, fit_scaler
+from nextclose.model.ledger import Ledger
+from nextclose.model.penalties import Blocks
 from nextclose.model.regressions import Regression
+from nextclose.model.settings import AUTO
 
 DAILY_CELLS = 16_000_000  # the most numbers in a regression's sums for every day: 128 MB
 
@@ -22,6 +25,7 @@ class TrainingSums:
     origin, as positions on the grid, and `extremes` its minima and maxima if the scaler needs
     them. `daily` has a pooled regression's sums for every day, if a walk-forward is to follow
     and they fit in memory. That walk needs no origin before the position `first_walked`.
+    `ledger` is a pool's, and `chosen` has the penalties that "auto" gives each symbol's own fit.
     """
 
     moments: Moments
@@ -30,6 +34,14 @@ class TrainingSums:
     extremes: tuple[Array, Array] | None
     daily: DailyMoments | None
     first_walked: int = 0
+    ledger: Ledger = field(default_factory=Ledger)
+    chosen: tuple[Array, ...] = ()
+    end: int = 0  # the days that a fit has seen
+
+    def penalties(self, regression: Regression) -> Array | None:
+        """Each group's ridge and lasso, (2, groups), if either is "auto"."""
+        pooled = self.ledger.penalties(regression, np.array([self.end]))
+        return np.hstack(self.chosen) if self.chosen else pooled
 
     def scaler(self, regression: Regression) -> Scaler:
         """The regression's scaler, fitted to these rows."""
@@ -69,8 +81,14 @@ def sum_rows(regression: Regression, every: Rows, grid: Grid, daily: bool = Fals
         span=(rows.span[0] + days.start, rows.span[1] + days.start),
         extremes=rows.extremes() if regression.scaler in NEEDS_EXTREMES else None,
         daily=by_day if daily else None,
+        end=end,
     )
-    return _pooled(sums) if regression.pooled else sums
+    if regression.pooled:
+        return _pooled(replace(sums, ledger=Ledger.of(regression, every)))
+    if AUTO not in (regression.ridge, regression.lasso):
+        return sums
+    each = (Blocks.of(every.part(slice(i, i + 1))) for i in range(len(every.target)))
+    return replace(sums, chosen=tuple(own.penalties(regression, np.array([end])) for own in each))
 
 
 def add_sums(batches: Iterable[Sums]) -> Sums:
@@ -96,7 +114,8 @@ def _joined(first: TrainingSums, second: TrainingSums, in_place: bool) -> Traini
         extremes = low, high
     daily = first.daily and second.daily and first.daily.plus(second.daily, in_place=in_place)
     walked = min(first.first_walked, second.first_walked)
-    return TrainingSums(moments, first.used + second.used, span, extremes, daily, walked)
+    more = first.ledger + second.ledger, first.chosen + second.chosen, first.end
+    return TrainingSums(moments, first.used + second.used, span, extremes, daily, walked, *more)
 
 
 def _pooled(groups: TrainingSums) -> TrainingSums:

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 import pyarrow as pa
 
+from nextclose.evaluation.comparison import Losses
 from nextclose.evaluation.evidence import ErrorSums, sum_errors
 from nextclose.evaluation.long_short import Signals
 from nextclose.export import export
@@ -17,15 +18,16 @@ from nextclose.pipeline.scope import Scope
 
 @dataclass(frozen=True, eq=False)
 class Parked:
-    """A batch's sums of errors and, where they were asked for, its signals and its rows' file."""
+    """A batch's sums of errors and, if they were asked for, its signals, losses and rows."""
 
     errors: ErrorSums
     signals: Signals | None
+    losses: Losses | None
     file: Path | None
 
 
 def score_and_park(
-    wanted: frozenset[str], folder: Path | None, trades: bool, forecasts: Forecasts
+    wanted: frozenset[str], folder: Path | None, trades: bool, compares: bool, forecasts: Forecasts
 ) -> Parked:
     """Sum the errors, and write the wanted symbols' rows to a new file in `folder`, if any.
 
@@ -36,7 +38,8 @@ def score_and_park(
         table = own.to_arrow(BACKTEST_COLUMNS)
         with pa.ipc.new_file(file, table.schema) as writer:
             writer.write(table)
-    return Parked(sum_errors(forecasts, wanted), Signals.of(own) if trades else None, file)
+    signals, losses = Signals.of(own) if trades else None, Losses.of(own) if compares else None
+    return Parked(sum_errors(forecasts, wanted), signals, losses, file)
 
 
 def join_files(parked: Sequence[Parked], out: Path) -> None:

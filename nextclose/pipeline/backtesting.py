@@ -1,10 +1,10 @@
 """A backtest: sum the pooled rows by day, refit at each day, then walk each batch forward."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from toolz import groupby
@@ -25,11 +25,14 @@ from nextclose.model.regressions import MOVE, PRICE, Regression, regressions, wi
 from nextclose.model.settings import MAX_DAYS, Settings
 from nextclose.model.sums import Sums, TrainingSums, add_sums, sum_rows
 from nextclose.pipeline.context import gather_context
+from nextclose.pipeline.estimators import walk_estimator
 from nextclose.pipeline.refits import pool_sums, refit_history
 from nextclose.pipeline.runner import Runner, split
 from nextclose.pipeline.universe import Batch, Universe
 
 Kept = TypeVar("Kept")
+
+_SELDOM = 250  # days between an estimator's fits before a split, which only shape the bounds
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Period:
     end: date | None = None
     refit_every: int = 1
     levels: Sequence[float] = LEVELS
+    train_until: date | None = None  # no fit sees a later bar, and no forecast starts earlier
+    estimator: Any = None  # a scikit-learn regressor, in place of the price regression
 
     def __post_init__(self) -> None:
         every = self.refit_every
@@ -47,14 +52,17 @@ class Period:
             raise InputError(f"refit_every is {every!r}. Give 1 to {MAX_DAYS:,} days.")
         if self.start and self.end and self.start > self.end:
             raise InputError(f"The start, {self.start}, is after the end, {self.end}.")
+        if self.train_until and self.end and self.train_until >= self.end:
+            raise InputError(f"No day is left to test on after {self.train_until}.")
 
     def emptiness(self, unfit: Mapping[str, str]) -> InputError:
         """The error for a period without any forecast, given the symbols that have no model."""
         if unfit:
             symbol, problem = next(iter(unfit.items()))
             return InputError(f"No backtest, as the model cannot be trained. {symbol}: {problem}.")
+        first = self.start or self.train_until or "the first bar"
         return InputError(
-            f"No day from {self.start or 'the first bar'} to {self.end or 'the last bar'} has "
+            f"No day from {first} to {self.end or 'the last bar'} has "
             "enough history before it, trading and every feature. Widen the dates, or add "
             "earlier bars."
         )
@@ -68,16 +76,27 @@ class Backtest:
     presets: Sequence[Settings]
     batches: Sequence[Batch]
     period: Period
+    prices: Array | None = None  # the estimator's predictions, for all symbols
+
+    @cached_property
+    def last_fit(self) -> int | None:
+        """The position of the origin at which training ends, if it does."""
+        if not (until := self.period.train_until):
+            return None
+        return max(int(self.context.grid.days.searchsorted(np.datetime64(until), "right")) - 1, 0)
 
     @cached_property
     def seen(self) -> Index:
-        return rows_seen(self.context.grid, self.period.refit_every)
+        every = self.period.refit_every
+        if self.period.train_until and self.period.estimator is not None:
+            every = max(every, _SELDOM)
+        return rows_seen(self.context.grid, every, self.last_fit)
 
     @cached_property
     def start(self) -> int:
         """The position of the first origin whose target may be in the period."""
         first = self.context.grid.targets.searchsorted(np.datetime64(self.period.start or date.min))
-        return min(int(first), len(self.seen) - 1)
+        return min(max(int(first), self.last_fit or 0), len(self.seen) - 1)
 
     @cached_property
     def first(self) -> int:
@@ -147,7 +166,12 @@ def prepare_backtest(
     context: Context, presets: Sequence[Settings], batches: Sequence[Batch], period: Period
 ) -> Backtest:
     """Put together what the later steps share."""
-    return Backtest(context, presets, batches, period)
+    job = Backtest(context, presets, batches, period)
+    if period.estimator is None:
+        return job
+    price = regressions(presets[0])[0]
+    prices = walk_estimator(period.estimator, price, job.rows(price), job.seen, job.first)
+    return replace(job, prices=prices)
 
 
 def sum_by_day(batches: Sequence[Batch], job: Backtest) -> Sums:
@@ -166,7 +190,7 @@ def sum_by_day(batches: Sequence[Batch], job: Backtest) -> Sums:
 
 def check_pools(sums: Sums, job: Backtest) -> str | None:
     """Say why a pooled preset cannot be trained, if one cannot."""
-    pooled = (preset for preset in job.presets if preset.pooled)
+    pooled = (preset for preset in job.presets if preset.pooled and job.prices is None)
     problems = (_problems(preset, sums[regressions(preset)[0]]) for preset in pooled)
     return next((each[0] for each in problems if each), None)
 
@@ -195,12 +219,13 @@ def _forecasts(
     targets = grid.targets[job.start :]
     is_due = (targets <= grid.days[-1]) & (targets >= np.datetime64(job.period.start or date.min))
     cells, walks = features.panel.present[:, job.start :] & is_due, []
+    prices = None if job.prices is None else job.prices[batch.positions]
     for preset in job.presets:
         chosen = with_constant(preset)
         design = build_design(features, preset, chosen)
-        walks.append(walk(design, chosen, history, job.seen, job.first))
+        walks.append(walk(design, chosen, history, job.seen, job.first, prices))
         cells &= walks[-1].issued[:, job.start - job.first :]
-        if not preset.pooled:
+        if not preset.pooled and prices is None:
             problems = _problems(preset, sum_rows(chosen[0], design.rows[PRICE], grid))
             unfit |= {batch.symbols[i]: why for i, why in problems.items()}
             cells[list(problems)] = False

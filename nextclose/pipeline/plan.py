@@ -78,6 +78,9 @@ class Plan:
         elif code not in self._held or self._held[code].id != str(found):
             self._held[code] = read_model(self.store, found)
         progress(f"Forecasting from {universe.day} with model {self._held[code].id}")
+        if universe is self.origins[-1] or self.max_age is None:
+            for caution in self._held[code].cautions:
+                progress(caution)
         return self._held[code]
 
     def _stored(self, universe: Universe) -> ModelId | None:

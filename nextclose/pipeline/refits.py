@@ -43,7 +43,9 @@ def refit_daily(span: int, spans: int, job: Refitting, sums: Sums) -> Coefficien
     first = min((each.first_walked for each in sums.values()), default=0)
     seen = np.array_split(job.refit_days[first:], spans)[span]
     chosen = job.refitted if len(seen) else ()
-    return {r: refit_pool(r, seen, sums[r].daily, partial(job.rows, r)) for r in chosen}
+    return {
+        r: refit_pool(r, seen, sums[r].daily, partial(job.rows, r), sums[r].ledger) for r in chosen
+    }
 
 
 def join_refits(spans: Sequence[CoefficientHistory]) -> CoefficientHistory:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from toolz import merge
 
 from nextclose.arrays import Array, Index
 from nextclose.evaluation.evidence import ErrorSums, judge_symbols, sum_errors
@@ -128,7 +129,8 @@ def scale_features(batches: Sequence[Batch], job: Training, scaler: Scaler) -> S
 def sum_scaled_rows(batches: Sequence[Batch], job: Training) -> Sums:
     """Read the scaled rows, and give the sums that least squares needs."""
     rows = (job.read("scaled", batch, [job.price]).rows[PRICE] for batch in batches)
-    return add_sums({job.price: sum_rows(job.price, each, job.context.grid)} for each in rows)
+    plain = replace(job.price, ridge=0.0, lasso=0.0)  # "auto" has chosen from the unscaled rows
+    return add_sums({job.price: sum_rows(plain, each, job.context.grid)} for each in rows)
 
 
 def fit_model(scaled: Sequence[Sums], sums: Sums, job: Training, scaler: Scaler) -> dict[str, Fit]:
@@ -137,7 +139,8 @@ def fit_model(scaled: Sequence[Sums], sums: Sums, job: Training, scaler: Scaler)
     The sizes' features have no units and are never written scaled, so their sums are scaled here.
     """
     price, *sizes = regressions(job.settings)
-    fits = {PRICE: fit(price, scaler, add_sums(scaled)[price].moments, job.settings)}
+    moments, penalties = add_sums(scaled)[price].moments, sums[price].penalties(price)
+    fits = {PRICE: fit(price, scaler, moments, job.settings, penalties)}
     return fits | {each.name: scale_and_fit(each, sums[each], job.settings) for each in sizes}
 
 
@@ -166,6 +169,8 @@ def store_model(
     for each in regressions(job.settings):
         spans[each.name] = grid.targets.take(np.column_stack(sums[each].span), mode="clip")
         spans[each.name][fits[each.name].rows == 0] = np.datetime64("NaT", "D")
+    evidence = judge_symbols([part.errors for part in parts])
+    suspects = merge(part.errors.suspects for part in parts)
     model = Model(
         id="",
         settings=job.settings,
@@ -176,6 +181,6 @@ def store_model(
         fits=dict(fits),
         spans=spans,
         shapes=np.hstack(shapes) if shapes else None,
-        evidence=judge_symbols([part.errors for part in parts]),
+        evidence=evidence.assign(suspect=evidence["symbol"].map(suspects).astype("str")),
     )
     return job.workspace.write_model(model)

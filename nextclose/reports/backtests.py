@@ -44,7 +44,10 @@ def backtest_page(evidence: Evidence, skipped: Mapping[str, str], trading: Tradi
     table = DisplayTable(BY_SYMBOL, symbols, "symbols", sortable=True)
     parts = [
         PagePart(
-            tiles=tiles, words=words, charts=evidence_charts(evidence.symbols, evidence.daily)
+            tiles=tiles,
+            words=[*words, *evidence.comparisons],
+            cautions=evidence.cautions,
+            charts=evidence_charts(evidence.symbols, evidence.daily),
         ),
         PagePart("All the figures", table=totals, small_print=[_GLOSSARY]),
         _trading_part(trading),

@@ -1,6 +1,6 @@
 """A trained model's summary and diagnostics: those of `ols`, for the model's own coefficients."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -21,6 +21,7 @@ from nextclose.linear.inference import fit_sample
 from nextclose.linear.least_squares import Sample
 from nextclose.model.fitted import Model
 from nextclose.model.regressions import CHANGE, CLOSE, PRICE, price_outcome
+from nextclose.model.settings import AUTO
 from nextclose.tabular import Column, frame_table
 from nextclose.text import counted, listed
 
@@ -138,6 +139,7 @@ class Inspection:
         """What `model --json` prints: the model, and then the fields of `regress --json`."""
         return {
             "model": self.model.summary(),
+            "cautions": self.model.cautions,
             "symbol": self.symbol,
             "evidence": self.evidence,
             **(self.regression.to_dict() if self.regression else {}),
@@ -152,7 +154,8 @@ class Inspection:
         if self.regression:
             heading, *rest = self.regression.summary().sections
             sections = [replace(heading, title=f"Regression of {self.regression.y_name}"), *rest]
-        making = Section(f"Model {self.model.id}", [Note(self._making())])
+        cautions = [Note(words, "!") for words in self.model.cautions]
+        making = Section(f"Model {self.model.id}", [Note(self._making()), *cautions])
         return Summary.of([making, Section("Skill, out of sample", [Note(skill)]), *sections])
 
     def _making(self) -> str:
@@ -164,9 +167,15 @@ class Inspection:
         solver = "exactly"
         if fit.descent:
             solver = f"by gradient descent in {counted(int(fit.descent.steps[group]), 'step')}"
+        penalties = ""
+        if model.settings.lasso or model.settings.ridge == AUTO:
+            penalties = (
+                f" The ridge is {fit.penalty[group]:.3g}, and the lasso {fit.lasso[group]:.3g}."
+            )
         return (
             f"Preset {model.settings.name}, fitted {solver} to {whose} on {model.calendar}: "
             f"{counted(int(fit.rows[group]), 'row')} with targets from {first} to {last}."
+            f"{penalties}"
         )
 
     def _bare(self) -> Section:
@@ -178,6 +187,17 @@ class Inspection:
         return Section("Coefficients", [table, Note(words)])
 
 
+def overview(models: Sequence[Model], params: pd.DataFrame) -> Summary:
+    """Of several fits, given with a row for each: their skill, and how their coefficients range."""
+    verdicts = [verdict for model in models for verdict in model.evidence["verdict"]]
+    notes = [Note(words, "!") for model in models for words in model.cautions]
+    notes += [Note(f"{read_verdicts(verdicts)} {SPAN}"), Note("For one fit, name its symbol.")]
+    figures = params.agg(["min", "median", "max"]).T
+    table = frame_table(figures, *(Column(name, name, ".4g") for name in figures.columns))
+    title = f"Preset {models[0].settings.name}, with {counted(len(params), 'fit')}"
+    return Summary.of([Section(title, notes), Section("Coefficients", [table])])
+
+
 def _wording(model: Model, unused: list[str]) -> Wording:
     settings = model.settings
     outcome = price_outcome(settings)
@@ -186,7 +206,11 @@ def _wording(model: Model, unused: list[str]) -> Wording:
     notes = [
         (True, _NOT_SKILL["close" if outcome == CLOSE else "return"]),
         (unused, f"Without a coefficient, as constant or not selected: {listed(unused, 12)}."),
-        (settings.select, "The p-values are optimistic: these same rows chose the features."),
+        (settings.lasso, "The standard errors leave out the lasso's pull towards zero."),
+        (
+            settings.select or settings.lasso,
+            "The p-values are optimistic: these same rows chose the features.",
+        ),
         (settings.prior, "A prior also draws the constant towards a forecast of no change."),
     ]
     return replace(

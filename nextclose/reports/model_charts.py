@@ -72,7 +72,8 @@ def descent_chart(model: Model, symbol: str) -> Chart | None:
     return Chart(
         "Gradient descent",
         "The cost on the training rows, from coefficients of zero. "
-        f"It settled at step {steps:,}. A lower cost here is no sign of skill.",
+        f"It {'stopped' if model.settings.steps else 'settled'} at step {steps:,}. "
+        "A lower cost here is no sign of skill.",
         Axis("Step"),
         Axis("Cost (% of the first)", log=bool(0 < costs[-1] < 1)),
         [Mark("line", np.minimum(descent.recorded[shown], steps), costs)],

@@ -1,6 +1,7 @@
 """A preset's newest forecasts, and the report that the store keeps of them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from nextclose.errors import InputError
@@ -50,14 +51,19 @@ def gather_outlook(
             skipped[symbol] = {"symbol": symbol, "reason": "it is retired, or was in no run"}
     chosen = [forecasts[s] for s in named or _most_wanted(forecasts, first) if s in forecasts]
     live, live_total = live_record(store, preset)
+    details = Gatherer(store, infos, keep).details(chosen)
+    models = dict.fromkeys(detail.model for detail in details if detail.model)
     return Outlook(
         preset=preset,
         forecasts=list(forecasts.values()),
         skipped=[skipped[symbol] for symbol in sorted(skipped)],
         live=[{"symbol": symbol, **live[symbol]} for symbol in sorted(live)],
         live_total=live_total,
-        details=Gatherer(store, infos, keep).details(chosen),
-        cautions=holiday_warnings(infos[symbol] for symbol in forecasts),
+        details=details,
+        cautions=[
+            *chain(*(m.cautions for m in models)),
+            *holiday_warnings(infos[s] for s in forecasts),
+        ],
     )
 
 
