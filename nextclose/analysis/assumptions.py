@@ -179,4 +179,5 @@ def notes(result: FittedRegression) -> list[str]:
             "so they reject too readily.",
         ),
     ]
-    return [*result.wording.notes, *(words for applies, words in cases if applies)]
+    caveats = (words for applies, words in cases if applies)
+    return [*result.wording.notes, *result.columns.base_notes(), *caveats]

@@ -34,9 +34,11 @@ def ols(
     """Regress y on the columns of X by least squares. Rows with a gap are dropped and counted.
 
     Args:
-        y: The target: a series, or anything with one number for each row.
+        y: The target: a series, or anything with one number or True/False for each row.
         X: The regressors: a frame, a series, a dict of columns, or an array, whose columns are
-            then x1, x2 and so on. Rows of pandas objects are matched by label.
+            then x1, x2 and so on. Rows of pandas objects are matched by label. True/False counts
+            as 1/0. A category or text column gives a 0/1 flag, such as "region[North]", for each
+            level but the first.
         intercept: Whether to fit a constant, named "const".
         weights: Each row's weight. A row of weight 0 is dropped.
         cov_type: The standard errors: "nonrobust", "HC0" to "HC3", "HAC" (Newey-West) or
@@ -126,7 +128,7 @@ def stepwise(
         y, X, intercept: As for `ols`.
         criterion: "aic", "bic" or "adjr2".
         direction: "forward", "backward", "both", or "exhaustive" for up to 16 columns.
-        keep: The names of columns that always stay.
+        keep: The names of columns that always stay. A category's name keeps all its flags.
         weights, cov_type, maxlags, clusters: As for `ols`.
 
     Returns:
@@ -141,8 +143,10 @@ def stepwise(
     """
     columns = line_up(y, X, intercept, weights, fewest=None if direction == "backward" else 3)
     keep, terms = [keep] if isinstance(keep, str) else list(keep), columns.terms
+    keep = [term for name in keep for term in columns.terms_of(name)]
     if unknown := [name for name in keep if name not in terms]:
-        raise InputError(f"keep names no column {unknown[0]!r}. {suggestion(unknown[0], terms)}")
+        known = [*columns.categories, *terms]
+        raise InputError(f"keep names no column {unknown[0]!r}. {suggestion(unknown[0], known)}")
     sample = columns.sample
     root = sample.root()
     forced = np.array([name in keep for name in terms])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextclose.analysis.columns import NamedSample, complete_rows, read_columns, row_label
+from nextclose.analysis.columns import NamedSample, row_label
 from nextclose.analysis.residuals import mean_autocorrelation
 from nextclose.arrays import Array
 from nextclose.errors import InputError
@@ -228,7 +228,7 @@ class FittedRegression(Statistics):
 
         Args:
             X: The regressors, in any form that `ols` takes, or a dict of one row's values. Named
-                columns are matched by name.
+                columns are matched by name. A category is given as its levels, not as flags.
 
         Returns:
             A prediction for each row, and NaN for a row with a gap.
@@ -302,7 +302,7 @@ class FittedRegression(Statistics):
         return pd.Series(values.copy(), self._terms, copy=False)
 
     def _new_rows(self, X: Any) -> tuple[Array, pd.Index]:
-        wanted = self.columns.x_names
+        wanted = self.columns.inputs
         if isinstance(X, dict):
             X = pd.DataFrame(X if any(np.ndim(value) for value in X.values()) else [X])
         if isinstance(X, pd.DataFrame):
@@ -310,13 +310,10 @@ class FittedRegression(Statistics):
             if missing := [name for name in wanted if name not in X]:
                 raise InputError(f"X lacks the column {missing[0]!r}, which the fit uses.")
             X = X[list(wanted)]
-        values = read_columns(X, "X")[1]
-        if values.shape[1] != len(wanted):
-            raise InputError(f"X has {values.shape[1]} columns, and the fit uses {len(wanted)}.")
-        index = X.index if isinstance(X, pd.Series | pd.DataFrame) else pd.RangeIndex(len(values))
-        complete_rows(values, wanted, index)
+        index = X.index if isinstance(X, pd.Series | pd.DataFrame) else None
+        values = self.columns.new_rows(X, index)
         ones = np.ones((len(values), int(self.fit.sample.intercept)))
-        return np.hstack([ones, values]), index
+        return np.hstack([ones, values]), pd.RangeIndex(len(values)) if index is None else index
 
 
 @lru_cache(maxsize=8)

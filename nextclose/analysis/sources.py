@@ -8,17 +8,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from nextclose.analysis.columns import complete_rows, row_label
+from nextclose.analysis.flags import holds_levels, truth_values
 from nextclose.analysis.histories import PriceHistories, side_by_side
 from nextclose.analysis.regression import Wording
 from nextclose.errors import InputError
+from nextclose.io.cells import filled, is_text
 from nextclose.io.tables import Table, read_table
 from nextclose.text import listed
 
 EVERY = "*"
 
 _ON_RETURNS = "Next, run the same fit with --on returns."
+_AS_FLAGS = "To use a True/False or category column, name it in --x."
 _BATCH = 256  # symbols that are in memory together
 
 Frames = Iterator[tuple[str, Callable[[], pd.DataFrame]]]
@@ -47,8 +51,8 @@ class SymbolSource:
                 others = [one for one in shared if one.symbol != target.symbol]
                 yield target.symbol, partial(side_by_side, [target, *others], self.returns)
 
-    def wording(self, every: bool) -> Wording:
-        """What a summary calls the data. `every` says that no regressors were named."""
+    def wording(self, used: Sequence[str] | None) -> Wording:
+        """What a summary calls the data. `used` has the columns, if no regressors were named."""
         values = "daily log returns" if self.returns else "closing prices"
         return Wording(values, on_returns=_ON_RETURNS)
 
@@ -72,14 +76,14 @@ class TableSource:
         return [self.table.find(name) for name in _split(typed)]
 
     def frames(self, targets: Sequence[str], regressors: Sequence[str]) -> Frames:
-        shared = {name: self.table.numbers(name) for name in regressors}
+        shared = {name: self._column(name, levels=name != self.weights) for name in regressors}
         for target in targets:
             yield target, partial(self._frame, target, shared)
 
-    def wording(self, every: bool) -> Wording:
-        known = {*self.names(), self.table.date_column} if every else set(self.table.names)
+    def wording(self, used: Sequence[str] | None) -> Wording:
+        known = {*self.names(), *used, self.table.date_column} if used else set(self.table.names)
         text = [name for name in self.table.names if name not in known]
-        notes = (f"Left out, as they hold no numbers: {listed(text)}.",) if text else ()
+        notes = (f"Left out, as they hold no numbers: {listed(text)}.", _AS_FLAGS) if text else ()
         return Wording("log returns" if self.returns else "", on_returns=_ON_RETURNS, notes=notes)
 
     @cached_property
@@ -91,21 +95,36 @@ class TableSource:
                 return times.normalize() if times.normalize().is_unique else times
         return pd.RangeIndex(1, len(self.table) + 1)
 
-    def _frame(self, target: str, shared: dict[str, np.ndarray]) -> pd.DataFrame:
-        frame = pd.DataFrame({target: self.table.numbers(target), **shared}, self._index)
+    def _column(self, name: str, levels: bool) -> Any:
+        """Floats, True/False, or with `levels` a category."""
+        cells = self.table.cells(name)
+        if pa.types.is_boolean(cells.type):
+            return pd.Series(self.table.numbers(name), dtype="boolean").array
+        if not self.table.is_numeric(name) and (is_text(cells) or pa.types.is_temporal(cells.type)):
+            column = (filled(cells) if is_text(cells) else cells).to_pandas()
+            if (truth := truth_values(column)) is not None:
+                return pd.Series(truth, dtype="boolean").array
+            if levels and holds_levels(column, name):
+                return pd.Categorical(column)
+        return self.table.numbers(name)
+
+    def _frame(self, target: str, shared: dict[str, Any]) -> pd.DataFrame:
+        frame = pd.DataFrame({target: self._column(target, levels=False), **shared}, self._index)
         if self._index.is_unique:
             frame = frame.sort_index()
         return self._log_returns(frame) if self.returns else frame
 
     def _log_returns(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Each column's log return from one complete row to the next. Weights stay as they are."""
+        """Each price's log return from one complete row to the next. Flags and weights stay."""
         if not frame.index.is_unique:
             twice = row_label(frame.index[frame.index.duplicated()][0])
             raise InputError(
                 f"{self.table.path}: {twice} has several rows, and returns need one for each date."
             )
-        complete = complete_rows(frame.to_numpy(), tuple(frame.columns), frame.index)
-        prices = frame.drop(columns=self.weights or [])
+        numbers = frame.select_dtypes(float)
+        complete = complete_rows(numbers.to_numpy(), tuple(numbers.columns), frame.index)
+        complete = complete & frame.notna().all(axis=1).to_numpy()
+        prices = numbers.drop(columns=self.weights or [], errors="ignore")
         if (wrong := prices <= 0).any(axis=None):
             name = wrong.any().idxmax()
             raise InputError(

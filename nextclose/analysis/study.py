@@ -62,19 +62,22 @@ def run_study(request: StudyRequest, source: ColumnSource) -> Study:
     """Fit each target. Of many, one that cannot be fitted is skipped, with the reason."""
     targets, regressors, weights = _choose(request, source)
     request = replace(request, keep=_find_all(source, request.keep), weights=weights)
-    wording = source.wording(every=not request.x)
+    wording = source.wording(None if request.x else [*targets, *regressors])
+    bases: dict[str, None] = {}
     records, skipped, result = [], {}, None
     for target, read in source.frames(targets, [*regressors, *filter(None, [weights])]):
         try:
             others = [name for name in regressors if name != target]
             result = replace(_fit(request, read(), target, others), wording=wording)
             records += _records(result)
+            bases |= dict.fromkeys(result.columns.base_notes())
         except InputError as error:
             if len(targets) == 1:
                 raise
             skipped[target] = str(error)
     if not records:
         raise InputError(f"None of the {len(targets)} could be fitted. {skipped[targets[0]]}")
+    wording = replace(wording, notes=(*wording.notes, *bases))
     return Study(pd.DataFrame(records), skipped, wording, result if len(targets) == 1 else None)
 
 
@@ -97,7 +100,10 @@ def _choose(request: StudyRequest, source: ColumnSource) -> tuple[list[str], lis
 
     regressors = _find_all(source, request.x)
     targets = all_but(regressors) if EVERY in request.y else _find_all(source, request.y)
-    regressors = regressors or all_but(targets)
+    if not regressors:
+        regressors = all_but(targets)
+        taken = (*targets, *regressors, weights)
+        regressors += [name for name in _find_all(source, request.keep) if name not in taken]
     if not targets or not regressors:
         raise InputError(f"Nothing is left to use as --{'x' if targets else 'y'}. Name it.")
     if len(targets) == 1 and targets[0] in regressors:

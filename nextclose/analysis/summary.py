@@ -36,7 +36,10 @@ def prediction_summary(y_name: str, prediction: dict[str, Any]) -> Summary:
     table = DisplayTable(
         [Column("", ""), Column(y_name, "mean", "#.6g"), *interval_columns("#.6g")], rows
     )
-    point = ", ".join(f"{name} = {value:g}" for name, value in prediction["at"].items())
+    point = ", ".join(
+        f"{name} = {value if isinstance(value, str) else format(value, 'g')}"
+        for name, value in prediction["at"].items()
+    )
     return Summary.of([Section(f"Prediction at {point or 'any point'}", [table])])
 
 

@@ -25,7 +25,12 @@ _PATH = click.Path(path_type=Path)
     metavar="NAME",
     help="What to explain. A list with commas, or '*' for all, fits each in turn.",
 )
-@click.option("--x", multiple=True, metavar="A,B", help="The regressors.  [default: the rest]")
+@click.option(
+    "--x",
+    multiple=True,
+    metavar="A,B",
+    help="The regressors: numbers, True/False or categories.  [default: the other numbers]",
+)
 @options.choice(
     "--on",
     ["returns", "prices"],
@@ -132,15 +137,32 @@ def seasonality(splits: tuple[int, ...], report: Path | None, as_json: bool, **r
 def _predict(fit: "RegressionResult | None", at: tuple[str, ...]) -> dict[str, Any]:
     if fit is None:
         raise InputError("--at predicts from one regression. Give one --y.")
-    spellings, given = {name.casefold(): name for name in fit.x_names}, {}
+    inputs, given = fit.columns.inputs, {}
+    spellings = {name.casefold(): name for name in inputs}
     for entry in at:
-        typed, _, value = entry.rpartition("=")
-        name = typed if typed in fit.x_names else spellings.get(typed.strip().casefold())
-        try:
-            given[name] = float(value)
-        except ValueError:
-            raise InputError(f"--at {entry!r} has no number. Write it as SPY=0.01.") from None
-    if missing := [name for name in fit.x_names if name not in given]:
+        if "=" not in entry:
+            raise InputError(f"--at {entry!r} has no value. Write it as SPY=0.01 or region=North.")
+        # A name may hold "=", and so may a level, such as ">=65".
+        for cut in reversed([place for place, mark in enumerate(entry) if mark == "="]):
+            typed = entry[:cut]
+            if name := typed if typed in inputs else spellings.get(typed.strip().casefold()):
+                given[name] = entry[cut + 1 :].strip()
+                break
+    if missing := [name for name in inputs if not given.get(name)]:
         raise InputError(f"A prediction needs every regressor. Add --at {missing[0]}=VALUE.")
-    point = {name: given[name] for name in fit.x_names}
+    point = {name: _read_value(fit, name, given[name]) for name in inputs}
     return {"at": point, **dict(fit.predict_intervals(point).iloc[0])}
+
+
+def _read_value(fit: "RegressionResult", name: str, typed: str) -> str | float:
+    from nextclose.analysis.flags import TRUTH
+
+    if name in fit.columns.categories:
+        return typed
+    if typed.lower() in TRUTH and fit.regressors[name].isin([0, 1]).all():
+        return TRUTH[typed.lower()]
+    try:
+        return float(typed)
+    except ValueError:
+        entry = f"{name}={typed}"
+        raise InputError(f"--at {entry!r} has no number. Write it as SPY=0.01.") from None

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from click.testing import CliRunner
 from prefect.artifacts import Artifact
 
@@ -113,6 +114,63 @@ def test_selection_weights_and_prediction(prices):
     assert found["prediction"]["mean_ci_upper"] == pytest.approx(mean["mean_ci_upper"])
     text = run(command).stdout
     assert all(words in text for words in ("add M", "hold no numbers: note", "at M = 0.01"))
+
+
+@pytest.fixture
+def flagged(prices):
+    frame = prices[["A", "B", "M"]].dropna().iloc[:60].reset_index()
+    frame["promo"], frame["open"] = frame.index % 4 == 0, np.resize(["yes", "no", "no"], 60)
+    frame["age"] = np.resize(["young", ">=65", "middle", "young", "middle"], 60)
+    frame.loc[7, "age"] = None
+    frame.to_csv("flags.csv", index=False)
+    frame.to_parquet("flags.parquet")
+    return frame
+
+
+@pytest.mark.parametrize("file", ["flags.csv", "flags.parquet"])
+def test_flags_are_fitted_and_predicted(flagged, file):
+    command = f"regress {file} --y A --x age,promo,open,M"
+    command += " --at AGE=>=65 --at promo=TRUE --at open=no --at M=100"
+    found, expected = answer(command), smf.ols("A ~ age + promo + open + M", flagged).fit()
+    assert found["x"] == ["age[middle]", "age[young]", "promo", "open", "M"]
+    assert list(found["params"].values()) == pytest.approx(list(expected.params))
+    point = pd.DataFrame([{"age": ">=65", "promo": True, "open": "no", "M": 100}])
+    assert found["prediction"]["mean"] == pytest.approx(expected.predict(point).item())
+    text = run(f"{command} --report flags.html").stdout
+    assert all(words in text for words in ("base level of age is >=65", "at age = >=65, promo = 1"))
+    assert "base level of age" in run(f"regress {file} --y A,open --x age").stdout
+
+
+def test_flags_stay_as_they_are_among_returns(flagged):
+    found = answer("regress flags.csv --y A --x age,promo,M --on returns")
+    frame = flagged.dropna()
+    frame = frame.assign(**returns_of(frame[["A", "M"]]))
+    expected = smf.ols("A ~ age + promo + M", frame).fit()
+    assert list(found["params"].values()) == pytest.approx(list(expected.params))
+
+
+def test_text_is_used_only_when_named(flagged):
+    found = answer("regress flags.csv --y A")
+    assert (found["x"], found["dropped"]) == (["B", "M"], 0)
+    assert answer("regress flags.parquet --y A")["x"] == ["B", "M", "promo"]
+    found = answer("regress flags.csv --y open --select forward --keep age")
+    assert found["x"][-2:] == ["age[middle]", "age[young]"]
+    assert found["notes"][0] == "Left out, as they hold no numbers: promo."
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--y A --x age --at age=yuong", "Did you mean 'young'?"),
+        ("--y A --x age --at age=", "Add --at age=VALUE"),
+        ("--y A --x M --at M=yes", "'M=yes' has no number"),
+        ("--y A --x date", "dates are neither"),
+        ("--y age --x M", "column 'age': 'young' is no number"),
+    ],
+)
+def test_misused_flags_are_named(flagged, options, message):
+    for file in ("flags.csv", "flags.parquet"):
+        assert message in run(f"regress {file} {options}", status=2).stderr
 
 
 def test_many_symbols_give_one_table_and_a_short_one_is_skipped(prices):
