@@ -108,6 +108,17 @@ def test_a_worker_that_does_not_see_the_store_is_one_line(cluster):
         placed()
 
 
+def test_a_plugin_and_ranks_on_workers_give_the_local_forecasts(cluster):
+    Path("mine.py").write_text(
+        "import nextclose\nDAYS = 5\n@nextclose.feature(DAYS)\n"
+        "def swing(bars): return bars.close.pct_change(DAYS)"
+    )
+    own = 'plugins = ["mine.py"]\n[presets.default]\nadd_features = ["rank(swing)", "swing"]\n'
+    Path("nextclose.toml").write_text(own)
+    Path("dask.toml").write_text(f'store = "on-dask"\n{own}[dask]\naddress = "{cluster[0]}"')
+    assert_frame_equal(forecasts(config="dask.toml"), forecasts(), rtol=1e-9, atol=1e-12)
+
+
 def test_forecasts_and_backtests_are_the_local_ones_although_a_worker_is_killed(
     cluster, prefect_server
 ):
