@@ -53,7 +53,8 @@ def imports(path):
 
 def test_every_imported_package_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    declared = {canonicalize_name(Requirement(line).name) for line in project["dependencies"]}
+    lines = [*project["dependencies"], *project["optional-dependencies"]["estimators"]]
+    declared = {canonicalize_name(Requirement(line).name) for line in lines}
     sources = tracked("*.py", ":!tests", ":!benchmarks", ":!scripts", ":!.ci")
     imported = {name for path in sources for name in imports(path)}
     imported -= {NAME, "dask", "distributed", "prefect_dask", *sys.stdlib_module_names}

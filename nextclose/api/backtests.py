@@ -14,6 +14,7 @@ from nextclose.bars.table import as_flags, as_numbers
 from nextclose.errors import InputError
 from nextclose.evaluation.comparison import Losses, compared
 from nextclose.evaluation.evidence import Evidence, evaluate, sum_errors
+from nextclose.evaluation.leaks import is_too_good
 from nextclose.evaluation.long_short import Entry, Signals
 from nextclose.evaluation.trading import USUAL_COST, Terms, Trading, weigh_trading
 from nextclose.io.events import EventsLike
@@ -138,7 +139,7 @@ def evidence(backtested: pd.DataFrame, against: str | None = None) -> Evidence:
         backtested = backtested.assign(constant_return=np.nan, thin=False)
     parts = list(_parts(backtested, (*BACKTEST_COLUMNS, "constant_return")))
     found = evaluate(list(map(sum_errors, parts)))
-    found = replace(found, cautions=backtested.attrs.get("cautions", ()))
+    found = replace(found, cautions=backtested.attrs.get("cautions") or _cautions(found.symbols))
     return found if against is None else compared(found, list(map(Losses.of, parts)), against)
 
 
@@ -180,6 +181,14 @@ def trading(
     return weigh_trading(list(map(Signals.of, parts)), terms)
 
 
+def _cautions(symbols: pd.DataFrame) -> list[str]:
+    """From the figures alone, for a frame that has lost its attributes, as joined ones do."""
+    days, errors = symbols["forecasts"], (symbols["mae"], symbols["mae_no_change"])
+    flagged = is_too_good(*errors, symbols["hit_rate"] * days, days, symbols["horizon"])
+    rows = symbols[flagged & ~symbols["thin"]]
+    return read_suspects(dict(zip(rows["symbol"], "preset " + rows["preset"], strict=True)))
+
+
 def _challenger(estimator: Any, presets: Sequence[Settings]) -> Settings:
     """The one preset, under the estimator's name unless the user has given it one."""
     if isinstance(estimator, type) or not all(
@@ -211,6 +220,11 @@ def _parts(backtested: pd.DataFrame, wanted: Sequence[str]) -> Iterator[Forecast
         owner, symbols = pd.factorize(rows["symbol"])
         days = rows["target_date"].to_numpy().astype("datetime64[D]")
         order = np.lexsort((days, owner))
+        if ((np.diff(owner[order]) == 0) & (days[order][1:] == days[order][:-1])).any():
+            raise InputError(
+                f"Preset {preset} has several forecasts of one symbol and day. If backtests were "
+                "joined, give each its own name, as in Settings(name=...)."
+            )
         columns: dict[str, np.ndarray] = {name: as_numbers(rows[name])[order] for name in numbers}
         columns |= {"target_date": days[order], "thin": as_flags(rows["thin"])[order]}
         horizon = int(rows["horizon"].iloc[0]) if "horizon" in rows else 1

@@ -9,6 +9,7 @@ from nextclose import clock
 from nextclose.api.arguments import When, as_date, one_preset, source_of, universes_of, warn
 from nextclose.api.models import FittedModel, forecasts_of
 from nextclose.errors import InputError
+from nextclose.features.functions import own_functions
 from nextclose.io.events import EventsLike
 from nextclose.model.levels import LEVELS, checked_levels
 from nextclose.model.settings import Settings
@@ -180,7 +181,9 @@ def _fitted(
     universes: Sequence[Universe], settings: Settings, events: EventsLike, calendar: str | None
 ) -> FittedModel:
     models = [train(Threads(), universe, settings, MemoryWorkspace()) for universe in universes]
-    return FittedModel(settings, models, universes, events, calendar)
+    return FittedModel(
+        settings, models, universes, events, calendar, own_functions(settings.own_features)
+    )
 
 
 def _cautions(fitted: FittedModel) -> list[str]:

@@ -11,6 +11,7 @@ from nextclose import clock
 from nextclose.analysis.document import Summarised, Summary
 from nextclose.api.arguments import When, as_date, source_of, universes_of, warn
 from nextclose.errors import InputError
+from nextclose.features.functions import OwnFunction, own_functions
 from nextclose.features.parser import within
 from nextclose.features.registry import ACROSS
 from nextclose.io.events import EventsLike
@@ -42,6 +43,7 @@ class FittedModel(Summarised):
     universes: Sequence[Universe]
     events: EventsLike
     calendar: str | None
+    functions: Sequence[OwnFunction]
 
     @property
     def params(self) -> pd.Series | pd.DataFrame:
@@ -108,6 +110,11 @@ class FittedModel(Summarised):
             >>> print(model.predict(bars).target_date[0].date())
             2024-01-01
         """
+        for then, now in zip(
+            self.functions, own_functions(self.settings.own_features), strict=True
+        ):
+            if then.digest != now.digest:
+                raise InputError(f"The feature {now.name} has changed since the fit. Fit again.")
         until, asked = as_date(as_of, "as_of"), checked_levels(levels)
         homes = {symbol: model.calendar for model in self.models for symbol in model.symbols}
         source = source_of(bars, until, self.calendar, [self.settings], homes)

@@ -8,6 +8,12 @@ if TYPE_CHECKING:
 
 def open_project(store: str | None, config: str | None, preset: str | None) -> tuple["Store", str]:
     """As `open_presets`, for a command that shows one preset: the first."""
+    from nextclose.config import load_config
+
+    if plugins := load_config(config, store).plugins:  # a stored model may name their features
+        from nextclose.features.functions import load_plugins
+
+        load_plugins(plugins)
     opened, presets = open_presets(store, config, preset)
     return opened, presets[0]
 

@@ -1,6 +1,7 @@
 """Skill that is too good to be true, and the features that carry it."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,10 @@ from nextclose.model.design import Design
 from nextclose.model.regressions import CONSTANT, PRICE
 from nextclose.text import listed
 
-# A liquid symbol's forecasts remove under 1% of the error. Absolute errors, squared once summed,
-# keep one lucky crash from counting, and so does the allowance for few independent days.
-_BELIEVABLE, _LUCK = 0.04, 20.0
+# Each limit is what a liquid symbol may show, and an allowance for few independent days. Neither
+# measure squares a single error, so one lucky crash does not count.
+_GAIN, _GAIN_LUCK = 0.04, 20.0
+_AGREEMENT, _AGREEMENT_LUCK = 0.2, 3.5
 _RIDGE = 0.01
 
 
@@ -24,12 +26,13 @@ def find_suspects(
     features: Sequence[Feature],
 ) -> dict[str, str]:
     """The liquid symbols that are forecast too well, each with the features that do it."""
-    own, plain = (np.abs(actual - expected[name]) for name in (PRICE, CONSTANT))
+    surprise, bet = actual - expected[CONSTANT], expected[PRICE] - expected[CONSTANT]
+    own, plain = np.abs(surprise - bet), np.abs(surprise)
     scored = cells & ~design.thin & (own + plain > 0)
     errors, yardstick = (each.sum(axis=1, where=scored) for each in (own, plain))
-    spans = np.maximum(np.count_nonzero(scored, axis=1), 1) / design.grid.horizon
-    limit = np.sqrt(np.maximum(1 - _BELIEVABLE - _LUCK / spans, 0))
-    suspects = np.flatnonzero(errors < limit * yardstick) if features else ()
+    days, right = (np.count_nonzero(m, axis=1) for m in (scored, scored & (surprise * bet > 0)))
+    flagged = is_too_good(errors, yardstick, right, days, design.grid.horizon)
+    suspects = np.flatnonzero(flagged) if features else ()
     columns, shape = design.rows[PRICE].columns, actual.shape
     return {
         design.symbols[i]: _carriers(
@@ -37,6 +40,13 @@ def find_suspects(
         )
         for i in suspects
     }
+
+
+def is_too_good(errors: Any, yardstick: Any, right: Any, days: Any, horizon: Any) -> Any:
+    """From sums of absolute errors, and the days with the right sign, which no ridge can hide."""
+    spans = np.maximum(days, 1) / horizon
+    is_close = errors**2 < (1 - _GAIN - _GAIN_LUCK / spans) * yardstick**2
+    return is_close | (2 * right - days > (_AGREEMENT + _AGREEMENT_LUCK / spans**0.5) * days)
 
 
 def _carriers(columns: list[Array], actual: Array, days: Mask, features: Sequence[Feature]) -> str:

@@ -99,6 +99,8 @@ def feature(lookback: int, columns: Sequence[str] = ()) -> Callable[[Function], 
             "@nextclose.feature(lookback=22)."
         )
 
+    declared_in = inspect.stack(0)[1].filename
+
     def decorate(function: Function) -> Function:
         name = getattr(function, "__name__", "").lower()
         if name in BUILT_IN or name in GROUPS or not re.fullmatch(r"[^\W\d]\w*", name):
@@ -106,7 +108,7 @@ def feature(lookback: int, columns: Sequence[str] = ()) -> Callable[[Function], 
                 f"A feature of your own cannot be named {name!r}. Rename the function."
             )
         named = (columns,) if isinstance(columns, str) else tuple(columns)
-        _define(name, function, int(lookback), named, _digest(function))
+        _define(name, function, int(lookback), named, _digest(function, declared_in))
         return function
 
     return decorate
@@ -136,9 +138,9 @@ def frame_of(panel: Panel, symbol: str) -> pd.DataFrame:
     bars, at = panel.bars, panel.bars.position[symbol]
     rows, basis = bars.rows_of(symbol), panel.basis[at, panel.present[at]]
     prices = {name: getattr(bars, name)[rows] * basis for name in PRICES}
-    prices["adj_close"] = np.where(
-        np.isnan(prices["adj_close"]), prices["close"], prices["adj_close"]
-    )
+    # A source's adjusted closes know later dividends, so these are built up from the first close.
+    growth = np.nancumsum(panel.returns[at, panel.present[at]])
+    prices["adj_close"] = prices["close"][0] * np.exp(growth)
     keys = {"symbol": symbol, "date": bars.date[rows].astype("datetime64[s]")}
     own = {name: values[rows] for name, values in bars.columns.items()}
     return pd.DataFrame(own | keys | prices | {"volume": bars.volume[rows]})
@@ -167,18 +169,27 @@ def _depends_on_units(own: OwnFunction) -> bool:
     numbers = np.random.default_rng(0).lognormal(4, 0.02, (len(days), len(names)))
     frame = pd.DataFrame(numbers, columns=names).assign(symbol="", date=days)
     with suppress(InputError):
-        small, large = (
-            own.values(frame.assign(**frame[list(PRICES)] * unit, volume=frame["volume"] / unit**2))
+        given = (
+            frame.assign(**frame[list(PRICES)] * unit, volume=frame["volume"] / unit**2)
             for unit in (2.0**-12, 2.0**12)
+        )
+        small, large = (
+            own.values(each.assign(adj_close=each["adj_close"] * paid))
+            for paid, each in enumerate(given, 1)
         )
         return bool(np.isnan(small).all() or not np.allclose(small, large, 1e-6, 1e-12, True))
     return True
 
 
-def _digest(function: Any) -> str:
-    """Of its whole file, with the helpers and constants there, or else of its own code."""
-    try:
-        code = Path(inspect.getfile(function)).read_bytes()
-    except (OSError, TypeError):
-        code = marshal.dumps(getattr(function, "__code__", None))
-    return hashlib.sha256(code).hexdigest()[:16]
+def _digest(function: Any, declared_in: str) -> str:
+    """Of the files that define, wrap and declare it, with their helpers and constants."""
+    digest, files = hashlib.sha256(), [declared_in]
+    for code in (getattr(each, "__code__", None) for each in (function, inspect.unwrap(function))):
+        if code:
+            files.append(code.co_filename)
+            # A notebook's cell has no file.
+            has_file = Path(code.co_filename).is_file()
+            digest.update(str(code.co_firstlineno).encode() if has_file else marshal.dumps(code))
+    for file in filter(Path.is_file, map(Path, files)):
+        digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]

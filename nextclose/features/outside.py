@@ -12,6 +12,7 @@ import pandas as pd
 from pydantic import Field, InstanceOf, field_serializer, field_validator, model_validator
 
 from nextclose.arrays import Days, Index, Times
+from nextclose.calendars.trading_days import get_calendar
 from nextclose.errors import InputError
 from nextclose.features.point_in_time import PointInTimeSeries
 from nextclose.io.tables import Table, frame_as_table, read_table
@@ -34,7 +35,8 @@ class Series(Checked):
         column: The column of values, if several could be.
         published: The column with the date or time of each value's publication.
         delay: The days from a row's date to its publication. It counts from the day after.
-        at_close: True if each value is known by the close of its own date.
+        at_close: True if each value is known by every symbol's close on its own date. Or the
+            calendar by whose close it is known, such as "XNYS".
         expires: The days for which a published value counts, if no newer one comes. By default
             that follows from the gaps between the series' earlier values.
         date_column: The column of dates, if it is not recognised.
@@ -58,7 +60,7 @@ class Series(Checked):
     column: str | None = None
     published: str | None = None
     delay: int | None = Field(default=None, ge=0, le=10_000)
-    at_close: bool = False
+    at_close: bool | str = False
     expires: int | None = Field(default=None, ge=1, le=100_000)
     date_column: str | None = None
     symbol_column: str | None = None
@@ -93,7 +95,7 @@ class Series(Checked):
 
     @model_validator(mode="after")
     def _says_when(self) -> Self:
-        if (self.published is not None) + (self.delay is not None) + self.at_close != 1:
+        if (self.published is not None) + (self.delay is not None) + bool(self.at_close) != 1:
             raise InputError(
                 f"say when the values in {self.path.name} became public, since a row's date is "
                 'often weeks earlier. Give one of published = "COLUMN" and delay = DAYS, such as '
@@ -166,6 +168,10 @@ def _value_column(table: Table, series: Series, taken: set[str | None]) -> str:
 def _publication(table: Table, series: Series, column: str) -> tuple[Times | Days, bool]:
     """When each row became public, and whether only the day is known."""
     stamps = table.times(column)
+    if isinstance(series.at_close, str):
+        times, dated = np.full(len(table), np.datetime64("NaT", "s")), ~np.isnat(stamps.days)
+        times[dated] = get_calendar(series.at_close).closes(stamps.days[dated])
+        return times, False
     if series.at_close:
         return stamps.days - 1, True
     if series.delay is not None:

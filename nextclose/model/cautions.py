@@ -18,7 +18,7 @@ def read_suspects(suspects: Mapping[str, str]) -> list[str]:
     ((features, _),) = Counter(suspects.values()).most_common(1)
     return [
         f"The skill on {listed(list(suspects))} is too good to be true. It comes from {features}, "
-        "where something has probably got in that was not known at that day's close."
+        "which probably knows something from after that day's close, unless the price is pegged."
     ]
 
 

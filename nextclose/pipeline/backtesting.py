@@ -167,6 +167,11 @@ def prepare_backtest(
 ) -> Backtest:
     """Put together what the later steps share."""
     job = Backtest(context, presets, batches, period)
+    if job.last_fit is not None and job.last_fit < (needed := presets[0].min_bars):
+        raise InputError(
+            f"The bars of {context.grid.calendar.code} begin on {context.grid.days[0]}, which "
+            f"leaves under {needed} days to train on until {period.train_until}. Try a later day."
+        )
     if period.estimator is None:
         return job
     price = regressions(presets[0])[0]

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from toolz import partition_all
 
 from nextclose.calendars.trading_days import get_calendar
 from nextclose.errors import InputError
-from nextclose.features.causality import check_causal
+from nextclose.features.causality import SYMBOLS, check_causal
 from nextclose.features.cross_section import CrossSection, add_up, sum_batch, with_cross_section
 from nextclose.features.evaluate import Context, Evaluator, Exogenous
 from nextclose.features.functions import OwnFunction, own_functions
@@ -19,9 +20,9 @@ from nextclose.model.regressions import inputs
 from nextclose.model.settings import Settings
 from nextclose.pipeline.runner import Runner, split
 from nextclose.pipeline.universe import Batch, Universe
+from nextclose.storage.symbols import SHARD_SIZE
 
 STALE_INPUT = np.timedelta64(10, "D")  # another security's last bar counts for this long
-_PROBED = 3  # symbols on which a function of the user's is tried
 
 
 def gather_context(run: Runner, universe: Universe, presets: Sequence[Settings]) -> Context:
@@ -53,11 +54,10 @@ def average_market(parts: Sequence[CrossSection], known: Context) -> Context:
 
 def _check_functions(universe: Universe, functions: Sequence[OwnFunction]) -> None:
     """Refuse a function that sees the future in the longest histories."""
-    if functions:
+    for function in functions:
         longest = sorted(universe.infos, key=lambda info: (info.first_date, info.symbol))
-        bars = universe.source.read(longest[:_PROBED], None, universe.last)
-        for function in functions:
-            check_causal(function, bars)
+        groups = longest[:SYMBOLS], *partition_all(SHARD_SIZE, longest[SYMBOLS:])
+        check_causal(function, (universe.source.read(some, None, universe.last) for some in groups))
 
 
 def _exogenous_inputs(universe: Universe, presets: Sequence[Settings]) -> dict[Feature, Exogenous]:

@@ -39,6 +39,8 @@ def test_forecast_is_fit_and_predict_and_a_split_is_one_fit_for_all_later_days()
     assert split.origin_date.min() == pd.Timestamp("2021-10-01")
     later = split[split.origin_date == "2022-02-01"]
     assert_same_forecasts(model.predict(BARS, "2022-02-01"), later, 1e-9, 1e-6)
+    with pytest.raises(InputError, match="under 60 days to train on"):
+        nextclose.backtest(BARS, train_until="2012-10-01")
     with pytest.raises(InputError, match="has seen bars up to 2021-10-01"):
         model.predict(BARS, "2021-09-30")
     with pytest.warns(UserWarning) as caught:

@@ -64,11 +64,12 @@ def test_the_better_preset_is_named_however_wild_a_symbol_is():
         nextclose.evidence(rows, "fat")
 
 
-@pytest.mark.parametrize("horizon", [1, 5])
-def test_two_equally_good_models_differ_in_one_repeat_of_twenty(horizon):
+@pytest.mark.parametrize(("horizon", "fewest", "most"), [(1, 35, 65), (5, 20, 50)])
+def test_two_equally_good_models_differ_in_one_repeat_of_twenty(horizon, fewest, most):
+    """The allowance for overlapping spans errs on the safe side."""
     rng, rejected = np.random.default_rng(0), 0
     for _ in range(1000):
         shocks = rng.standard_t(5, (3, 400, 6)) + rng.normal(size=(3, 400, 1))
         actual, *signals = (pd.DataFrame(each).rolling(horizon).sum() for each in shocks)
         rejected += _test(*((actual - 0.2 * own) ** 2 for own in signals), horizon)[1] < 0.05
-    assert 30 <= rejected <= 70
+    assert fewest <= rejected <= most

@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import nextclose
@@ -24,6 +25,17 @@ def test_a_column_with_tomorrows_return_is_flagged(call):
         call(BARS, settings=Settings(add_features=["column(tomorrow)"]))
     with pytest.warns(UserWarning, match=NAMED.format("blurred")):
         call(BARS, settings=plain("range", "column(blurred)", "lag(return, 1..3)"))
+
+
+def test_a_strong_ridge_does_not_hide_it_and_nor_does_joining_backtests():
+    bars = market(3, 900)
+    bars["month"] = np.log(bars.close).groupby(bars.symbol).diff(21).shift(-21).fillna(0)
+    with pytest.warns(UserWarning, match=NAMED.format("month")):
+        rows = nextclose.backtest(bars, settings=Settings("month", add_features=["column(month)"]))
+    both = pd.concat([rows, nextclose.backtest(bars, preset="month")])
+    assert "comes from preset custom" in nextclose.evidence(both).cautions[0]
+    with pytest.raises(nextclose.InputError, match="give each its own name"):
+        nextclose.evidence(pd.concat([rows, rows]))
 
 
 def test_a_currencys_range_is_flagged_and_a_thin_symbol_is_not():

@@ -6,9 +6,10 @@ import pytest
 
 import nextclose
 from nextclose import InputError, Settings
+from nextclose.features.functions import load_plugins
 from nextclose.features.parser import parse_feature
 from nextclose.model.settings import preset_settings
-from tests.simulate import assert_same_forecasts, plain, rough_market
+from tests.simulate import assert_same_forecasts, feature_values, plain, rough_market
 
 BARS = rough_market()
 BARS["My Signal"] = np.log(BARS.adj_close).groupby(BARS.symbol).diff()
@@ -44,6 +45,8 @@ def test_a_column_a_series_and_a_function_that_restate_the_return_give_its_forec
     [
         (lambda c: c.rolling(5, center=True).mean(), "sees the future"),
         (lambda c: c.shift(-1), "sees the future"),
+        (lambda c: c.rolling(5).mean().bfill(), "sees the future"),
+        (lambda c: c.diff().shift(-1).where(c.index % 63 == 9, 0), "sees the future"),
         (lambda c: (c - c.mean()) / c.std(), "sees the future"),
         (lambda c: c.pct_change().shift(-1) < -0.3, "sees the future"),
         (lambda c: c.groupby(c.index // 20).transform("last"), "sees the future"),
@@ -97,6 +100,53 @@ def test_a_fault_in_one_is_named(body, message):
 
     with pytest.raises(InputError, match=message):
         forecasts("faulty")
+
+
+def test_one_is_tried_on_the_symbols_that_have_its_column():
+    @nextclose.feature(lookback=1)
+    def peek(bars):
+        return bars["mood"].shift(-1).fillna(0)
+
+    with pytest.raises(InputError, match=r"sees the future.* for S002"):
+        forecasts("peek", BARS.assign(mood=BARS.close.where(BARS.symbol == "S002")))
+
+
+def test_its_adjusted_closes_know_no_later_dividend_and_a_model_keeps_to_its_code():
+    @nextclose.feature(lookback=0)
+    def paid(bars):
+        return bars["adj_close"] / bars["close"]
+
+    mine, later = plain("paid", "return"), BARS.assign(adj_close=BARS.adj_close * 0.8)
+    np.testing.assert_allclose(nextclose.feature_table(later, settings=mine).paid, 1)
+    assert parse_feature("paid").cares_about_units
+    model = nextclose.fit(BARS, settings=mine)
+
+    @nextclose.feature(lookback=0)
+    def paid(bars):  # noqa: F811
+        return 100 * bars["close"]
+
+    with pytest.raises(InputError, match="paid has changed since the fit"):
+        model.predict(BARS)
+
+
+def test_an_edit_under_another_files_wrapper_is_noticed(tmp_path):
+    digests = set()
+    for factor in (1, 100):
+        (file := tmp_path / "mine.py").write_text(
+            "import nextclose, numpy\n@nextclose.feature(0)\n@numpy.errstate(all='ignore')\n"
+            f"def wrapped(bars): return {factor} * bars.close"
+        )
+        load_plugins([file])
+        digests.add(parse_feature("wrapped").definition)
+    assert len(digests) == 2
+
+
+def test_a_series_may_be_known_by_another_markets_close():
+    days = BARS[BARS.symbol == "S000"].date
+    numbers = pd.Series(np.arange(len(days)), pd.DatetimeIndex(days.to_numpy()))
+    series = {name: nextclose.Series(numbers, at_close=name) for name in ("XLON", "24/7")}
+    found = feature_values(BARS[:300], "outside(XLON)", "outside(24/7)", series=series)
+    assert found.iloc[50].tolist() == [50, 49]
 
 
 def test_mistakes_in_naming_are_told():

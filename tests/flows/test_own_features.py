@@ -8,6 +8,9 @@ import pandas as pd
 
 import nextclose
 from nextclose.config import load_config
+from nextclose.features import functions
+from nextclose.features.parser import forget_features
+from nextclose.features.registry import KINDS
 from nextclose.model.configured import configured_presets
 from tests.evenings import skip_reports, stored, write_settings
 from tests.simulate import assert_same_forecasts, market
@@ -48,6 +51,9 @@ def test_the_store_keeps_what_a_preset_names_and_any_change_is_a_new_model(cli, 
     second = run(revised)
     Path("mine.py").write_text(PLUGIN.format(10))
     assert len({first, second, run(revised)}) == 3
+    KINDS.pop("moody")  # as in a new process
+    forget_features()
+    functions._loaded.clear()
     assert "moody" in cli("model").stdout and cli("report").exit_code == 0
 
     Path("nextclose-store/columns/0000.parquet").write_text("damaged")

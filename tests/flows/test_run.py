@@ -230,6 +230,7 @@ def test_init_writes_settings_that_work_with_every_example_turned_on(cli):
     Path("all.toml").write_text(
         "\n".join(e for e, line in zip(examples, lines, strict=True) if line[:1] == "#")
     )
+    Path("signals.py").touch()
     assert configured_presets(load_config("all.toml"), "mine")[0].window == 1250
 
 
