@@ -87,8 +87,8 @@ def ingest(
 def _take_in(store: Store, request: IngestRequest, spared: Collection[str]) -> Ingested:
     """Read files, download all but the `spared` symbols, and score. The caller holds the lock."""
     with flow_runner() as run:  # no Dask: a dead worker's transaction cannot be repeated
-        event_files, before = read_event_files(store, request), dict(read_symbols(store))
-        result = ingest_files(run, store, request)
+        event_files, before = read_event_files(store, request), read_symbols(store)
+        result = ingest_files(run, store, request, before)
         request = request.knowing(result.outcomes)
         due, passed_over = choose_downloads(store, request, {*result.outcomes, *spared})
         result |= passed_over

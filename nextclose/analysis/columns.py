@@ -252,6 +252,8 @@ def _in_order_of(index: pd.Index, given: Any, role: str) -> Any:
 
 
 def _numbers(values: pd.Series, name: str) -> Array:
+    if values.dtype.kind in "fiub":
+        return values.to_numpy(float, na_value=np.nan)
     column = values.astype(object)
     numbers = pd.to_numeric(column, errors="coerce")
     wrong = column[numbers.isna() & column.notna()]

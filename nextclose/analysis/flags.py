@@ -85,7 +85,7 @@ def category_of(column: pd.Series, name: str) -> Category | None:
 
 def truth_values(column: pd.Series) -> Array | None:
     """Text that is all true/false or yes/no as 1 and 0, with NaN for a gap. Else None."""
-    if pd.api.types.infer_dtype(column.astype(object)) != "string":
+    if column.dtype.kind in "fiub" or pd.api.types.infer_dtype(column.astype(object)) != "string":
         return None
     rows, values = pd.factorize(column)
     words, meanings = [_label(value).lower() for value in values], TRUTH | {"": np.nan}

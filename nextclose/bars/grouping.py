@@ -22,12 +22,8 @@ def combine(parts: Sequence[Bars], symbols: Sequence[str]) -> Bars:
     rows, starts = group_rows(np.concatenate(owners), len(symbols))
     names = dict.fromkeys(name for part in parts for name in part.columns)
     columns = (np.concatenate([getattr(part, name) for part in parts]) for name in ROW_FIELDS)
-    own = {name: np.concatenate([_own(part, name) for part in parts])[rows] for name in names}
+    own = {name: np.concatenate([part.column(name) for part in parts])[rows] for name in names}
     return Bars(tuple(symbols), starts, *(column[rows] for column in columns), columns=own)
-
-
-def _own(bars: Bars, name: str) -> np.ndarray:
-    return bars.columns.get(name, np.broadcast_to(np.nan, len(bars)))
 
 
 def group_rows(owner: Index, count: int) -> tuple[Index | slice, Index]:

@@ -76,6 +76,10 @@ class Bars:
         i = self.position[symbol]
         return slice(int(self.starts[i]), int(self.starts[i + 1]))
 
+    def column(self, name: str) -> np.ndarray:
+        """One of the user's own, or all NaN if these bars lack it."""
+        return self.columns.get(name, np.broadcast_to(np.nan, len(self)))
+
     def symbol_at(self, row: int | np.integer) -> str:
         return self.symbols[self.starts.searchsorted(row, "right") - 1]
 

@@ -98,7 +98,7 @@ def sum_errors(forecasts: Forecasts, only: Collection[str] | None = None) -> Err
     """Rows without an outcome are passed over. `only` narrows the sums by day."""
     columns = forecasts.columns
     scored = ~np.isnan(columns["actual_return"] - columns["forecast_return"])
-    owner = np.repeat(np.arange(len(forecasts.symbols)), forecasts.counts)[scored]
+    owner = forecasts.owner[scored]
     terms = _terms({name: values[scored] for name, values in columns.items()})
     edges = np.searchsorted(owner, np.arange(len(forecasts.symbols) + 1))
     held = np.flatnonzero(np.diff(edges))

@@ -35,7 +35,7 @@ def check_causal(own: OwnFunction, groups: Iterable[Bars]) -> None:
                         "window, a backward fill, or a statistic of the whole history."
                     )
         for cut in (cut for cut in cuts if cut > own.lookback + 1):
-            recent = frame[max(cut - own.lookback - 1, 0) : cut].reset_index(drop=True)
+            recent = frame[cut - own.lookback - 1 : cut].reset_index(drop=True)
             if len(_differing(own.values(recent)[-1:], whole[cut - 1 : cut], whole)):
                 raise InputError(
                     f"The feature {own.name} reads further back than its lookback of "
@@ -63,9 +63,8 @@ def _cuts(frame: pd.DataFrame, whole: Array, lookback: int, seed: int) -> list[i
         np.nan_to_num(np.abs(whole - np.nanmedian(whole))).argsort()[-_CUTS:],  # rare values
         np.flatnonzero((missing[:-1] & ~missing[1:]).any(axis=1))[-_CUTS:],  # what a fill reaches
     ]
-    return sorted({row + 1 for row in np.concatenate(rows).tolist() if 0 <= row < len(frame) - 1})[
-        ::-1
-    ]
+    cuts = {row + 1 for row in np.concatenate(rows).tolist() if 0 <= row < len(frame) - 1}
+    return sorted(cuts, reverse=True)
 
 
 def _other_futures(frame: pd.DataFrame, cut: int, alone: bool) -> Iterator[pd.DataFrame]:

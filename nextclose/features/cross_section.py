@@ -86,8 +86,7 @@ def _labels(panel: Panel, feature: Feature) -> Array | None:
     """Each label's hash, which is the same in every batch, whether it is text or a number."""
     if feature.kind_name != "group":
         return None
-    column = panel.bars.columns.get(str(feature.arguments[0]), np.full(len(panel.bars), np.nan))
-    codes, labels = pd.factorize(column)
+    codes, labels = pd.factorize(panel.bars.column(str(feature.arguments[0])))
     texts = np.array([each if isinstance(each, str) else f"{each:.15g}" for each in labels], object)
     return panel.spread(np.append(pd.util.hash_array(texts) >> 11, np.nan)[codes])
 

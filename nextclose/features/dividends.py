@@ -28,7 +28,8 @@ def coming_dividends(panel: Panel, dated: Dated) -> Array:
         if not len(bars):
             continue
         sizes, listed = share_sizes(bars), dated.rows[symbol]
-        paid, seen = dividends_paid(bars) / sizes, np.maximum(dated.day, dated.known)[listed]
+        paid = dividends_paid(bars) / sizes
+        seen = np.maximum(dated.day[listed], dated.known[listed])
         for i in np.flatnonzero(blank & (owner[event] == position)):
             size = sizes[bars.date.searchsorted(grid.days[origin[i]], "right") - 1]
             # The bars come first, since they stay on the basis of the closes after a split.

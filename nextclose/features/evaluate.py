@@ -64,6 +64,7 @@ class Evaluator:
         self._values: dict[Feature, Array] = {}
         self._rounded: dict[Feature, Array] = {}
         self._windows: dict[Feature, Rolling] = {}
+        self._expired: dict[Feature, Days] = {}
         self._reports: Reports | None = None
 
     def __getitem__(self, feature: Feature | str) -> Array:
@@ -94,7 +95,9 @@ class Evaluator:
 
     def expired(self, series: Feature) -> Days:
         """An outside series' last date at each origin where it has expired, and elsewhere NaT."""
-        return self._joined(series, "expired", NO_DAY)
+        if series not in self._expired:
+            self._expired[series] = self._joined(series, "expired", NO_DAY)
+        return self._expired[series]
 
     def _compute(self, feature: Feature) -> Array:
         kind, grid = feature.kind, self.panel.grid

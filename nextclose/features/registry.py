@@ -64,7 +64,7 @@ def _volume(panel: Panel) -> Array:
 
 
 def _column(panel: Panel, name: str) -> Array:
-    values = panel.bars.columns.get(name, np.full(len(panel.bars), np.nan))
+    values = panel.bars.column(name)
     if values.dtype == object:
         word = next((value for value in values if isinstance(value, str)), None)
         if word is not None:

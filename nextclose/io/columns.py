@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 # Names as `fold` spells them. Where a file has two names of one field, the earlier one here wins.
@@ -65,6 +65,15 @@ def named(field: str, names: Sequence[str]) -> list[int]:
     """The positions of the names that mean this field, the surest first."""
     found = [i for i, name in enumerate(names) if field_of(name) == field]
     return sorted(found, key=lambda i: _meaning(names[i])[1])
+
+
+def pick_headers(spellings: Mapping[str, str], folded: Mapping[str, str]) -> dict[str, str]:
+    """Each field's header, by the first of its spellings that is among the `folded` headers."""
+    return {
+        field: found[0]
+        for field, words in spellings.items()
+        if (found := [folded[word] for word in words.split() if word in folded])
+    }
 
 
 def split_name(name: str) -> tuple[str, str] | None:

@@ -16,7 +16,7 @@ from nextclose.bars.event_merge import displacing
 from nextclose.bars.events import AFTER_CLOSE, BEFORE_OPEN, DIVIDEND, EARNINGS, NOTICE
 from nextclose.errors import InputError
 from nextclose.io.cells import BLANKS, CellError, refuse
-from nextclose.io.columns import fold
+from nextclose.io.columns import fold, pick_headers
 from nextclose.io.dates import Stamps, parse_dates
 from nextclose.io.prices import price_files, read_symbols_column
 from nextclose.io.tables import Table, frame_as_table, read_parts
@@ -81,12 +81,7 @@ def read_events_file(
 
 def _events(table: Table) -> pd.DataFrame:
     limits.check_limit(table.path, len(table), limits.MAX_EVENTS, "events")
-    folded = {fold(name): name for name in table.names}
-    own = {
-        field: found[0]
-        for field, names in _HEADERS.items()
-        if (found := [folded[name] for name in names.split() if name in folded])
-    }
+    own = pick_headers(_HEADERS, {fold(name): name for name in table.names})
     implied = [kind for kind in _KINDS if kind in own]
     dated = own.get(implied[0]) if len(implied) == 1 else own.get("date")
     if not (dated and table.symbol_column and (len(implied) == 1 or "kind" in own)):

@@ -13,7 +13,7 @@ from nextclose import limits
 from nextclose.arrays import Array, Mask
 from nextclose.errors import InputError
 from nextclose.io.cells import BLANKS, is_text, refuse
-from nextclose.io.columns import fold, named
+from nextclose.io.columns import fold, named, pick_headers
 from nextclose.io.numerals import looks_numeric
 from nextclose.io.tables import Table, frame_as_table, read_parts
 from nextclose.symbols import spelt_as
@@ -113,11 +113,7 @@ def _table(given: HoldingsLike, decimal: str | None) -> Table:
 def _fields(names: Sequence[str]) -> dict[str, str]:
     """Of these headers, the one for each field. A percentage is no amount."""
     folded = {_bare(name): name for name in reversed(names) if "%" not in name}
-    return {
-        field: found[0]
-        for field, words in _HEADERS.items()
-        if (found := [folded[word] for word in words.split() if word in folded])
-    }
+    return pick_headers(_HEADERS, folded)
 
 
 def _bare(name: str) -> str:

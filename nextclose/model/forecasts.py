@@ -49,6 +49,11 @@ class Forecasts:
     columns: dict[str, np.ndarray]
     suspects: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def owner(self) -> Index:
+        """For each row, the position of its symbol."""
+        return np.repeat(np.arange(len(self.symbols)), self.counts)
+
     def only(self, symbols: Container[str]) -> "Forecasts":
         """Without the rows of other symbols."""
         kept = np.array([symbol in symbols for symbol in self.symbols])
@@ -61,8 +66,7 @@ class Forecasts:
     def by_day(self, values: np.ndarray, days: Days) -> Array:
         """From one value a row to (days, symbols), by target date. The days must include all."""
         cells = np.full((len(days), len(self.symbols)), np.nan)
-        owner = np.repeat(np.arange(len(self.symbols)), self.counts)
-        cells[days.searchsorted(self.columns["target_date"]), owner] = values
+        cells[days.searchsorted(self.columns["target_date"]), self.owner] = values
         return cells
 
     def in_prices(self, origin_close: Array, dividend: Array) -> "Forecasts":
@@ -77,7 +81,7 @@ class Forecasts:
 
     def to_arrow(self, always: Sequence[str] = ()) -> pa.Table:
         """As a table that begins with the key and the columns of `always`, null if absent."""
-        owner = np.repeat(np.arange(len(self.symbols)), self.counts)
+        owner = self.owner
         given = {name: pa.array(values, from_pandas=True) for name, values in self.columns.items()}
         return pa.table(
             {

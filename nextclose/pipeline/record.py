@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 
 import pyarrow as pa
 from toolz import groupby
@@ -34,7 +35,7 @@ class Predicted:
     unpublished: str | None = None
     failed: Mapping[str, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def forecasts(self) -> pa.Table:
         """Preset by preset, and then by symbol and target date."""
         by_preset = groupby(lambda day: day.preset, self.days).values()

@@ -70,7 +70,7 @@ def _replaced(store: Store, request: IngestRequest, files: list[EventFile]) -> l
 def store_events(store: Store, files: list[EventFile]) -> Ingested:
     """Lay the files' events over the stored ones, in order."""
     result = Ingested(bad_events=[file.error for file in files if file.error])
-    held, known = stored_events(store), last_bars(store)
+    held, known = stored_events(store), last_bars(read_symbols(store))
     for file in files:
         if (events := file.events) is not None:
             names = {name: spelt_as(name, known) for name in events["symbol"].unique()}
@@ -105,8 +105,8 @@ def follow_splits(store: Store, before: Mapping[str, SymbolInfo]) -> None:
     write_events(store, held, {})
 
 
-def last_bars(store: Store) -> Mapping[str, date]:
-    return {symbol: info.last_date for symbol, info in read_symbols(store).items()}
+def last_bars(infos: Mapping[str, SymbolInfo]) -> Mapping[str, date]:
+    return {symbol: info.last_date for symbol, info in infos.items()}
 
 
 def _source(file: InputFile) -> str:

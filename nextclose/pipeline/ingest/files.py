@@ -38,9 +38,11 @@ class _Reading:
     saved: datetime | None = None
 
 
-def ingest_files(run: Runner, store: Store, request: IngestRequest) -> Ingested:
+def ingest_files(
+    run: Runner, store: Store, request: IngestRequest, stored: Mapping[str, SymbolInfo]
+) -> Ingested:
     """Read and store price files. One of the settings is skipped while all of it is stored."""
-    result, stored, ingested = Ingested(), read_symbols(store), read_ingested_files(store)
+    result, ingested = Ingested(), read_ingested_files(store)
     retired = {s for s, info in stored.items() if info.retired} - request.named
     unchanged = _unchanged(request, ingested)
     known = (s for entry in unchanged.values() for s in entry.symbols if s not in retired)

@@ -189,11 +189,13 @@ def make_request(
     event_files = _list_files(events or (), settings.events)
     of_events = {file.path.resolve() for file in event_files}  # they may lie among the prices
     listed = _list_files(files or (), settings.files)
+    if of_events:
+        listed = tuple(f for f in listed if f.named or f.path.resolve() not in of_events)
     request = IngestRequest(
         config=settings,
         now=clock.now(),
         typed=symbols,
-        files=tuple(f for f in listed if f.named or f.path.resolve() not in of_events),
+        files=listed,
         events=event_files,
         kept_columns=own_columns(defined_presets(settings).values()),
         symbol=symbol.strip() if symbol else None,

@@ -44,7 +44,7 @@ def download_events(store: Store, request: IngestRequest, shares: Sequence[str])
     for own in by_shard(infos[symbol] for symbol in answers).values():
         bars = read_bars(store, own)
         new += (_events(bars.select([i.symbol]), i, answers[i.symbol]) for i in own)
-    held, newest = stored_events(store), last_bars(store)
+    held, newest = stored_events(store), last_bars(infos)
     if new:
         held = with_yahoo(
             held[~_is_void(held, answers, newest)], pd.concat(new, ignore_index=True), newest
