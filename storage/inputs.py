@@ -17,5 +17,6 @@ def inputs_of(project: Config) -> list[Path]:
     if Store.exists(project.store):
         store = Store.open(project.store)
         taken = map(Path, (*map(os.fsdecode, read_ingested_files(store)), *event_stamps(store)))
-        inputs += [*project.store.glob("*/"), *filter(Path.is_absolute, taken)]
+        folders = [Path(name) for name, _, _ in os.walk(project.store)][1:]
+        inputs += [*folders, *filter(Path.is_absolute, taken)]
     return inputs

@@ -85,6 +85,7 @@ def test_forecasts_are_sorted_exported_and_cut_short_for_a_terminal(cli, monkeyp
     }.items():
         assert cli("forecasts", "--sort", "-volatility", "--out", name).exit_code == 0
         assert read(name).symbol.tolist() == order and list(read(name)) == list(rows)
+    assert cli("forecasts", "--out", "nextclose-store/models/fits/f.parquet").exit_code == 2
     assert "Did you mean 'prob_up'" in cli("forecasts", "--sort", "probup").stderr
 
     monkeypatch.setattr(output, "_MOST_ROWS", 10)
