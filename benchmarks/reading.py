@@ -18,6 +18,10 @@ def job(bench: Bench, symbols: int = 200) -> Iterator[str]:
     table.agree(ours.answer, theirs.answer, atol=0, rtol=1e-9)
     title = f"`read_prices`, a CSV of {ours.answer[0]:,} rows"
     yield table.within(title, ours, "`pandas.read_csv`", theirs)
+    tenth = bench.market(max(symbols // 10, 1), ".csv")
+    few = bench.work(our_reading, tenth)
+    tenth.unlink()
+    yield table.within("The same", ours, f"{few.answer[0]:,} rows", few)
 
 
 def our_reading(file: str) -> Timing:

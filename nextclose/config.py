@@ -5,9 +5,10 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from nextclose.errors import InputError
+from nextclose.text import text_encoding
 from nextclose.validation import Checked
 
 CONFIG_FILE = "nextclose.toml"
@@ -84,6 +85,7 @@ class Config(Checked):
     columns: dict[str, str] = Field(default_factory=dict)
     dates: Literal["day-first", "month-first"] | None = None
     decimal: Literal[".", ","] | None = None
+    encoding: Annotated[str, AfterValidator(text_encoding)] | None = None
     yahoo: YahooSettings = Field(default_factory=YahooSettings)
     schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
     notify: str | None = None  # the name of a Prefect webhook block
@@ -92,6 +94,11 @@ class Config(Checked):
     publish: Address | None = None  # a folder, or the URI of one of pyarrow's file systems
     s3: S3Settings = Field(default_factory=S3Settings)
     path: Path | None = None
+
+    @property
+    def formats(self) -> dict[str, str | None]:
+        """How to read a table where its file leaves that open."""
+        return {"dates": self.dates, "decimal": self.decimal, "encoding": self.encoding}
 
 
 def load_config(path: str | Path | None = None, store: str | Path | None = None) -> Config:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from nextclose.errors import InputError
+
 MOST_NAMED = 20
 
 
@@ -11,6 +13,15 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def text_encoding(name: str) -> str:
+    """The name, once it is seen to be that of an encoding of text."""
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise InputError(f"encoding {name!r} is unknown. Give one such as cp1250 or gbk.") from None
+    return name
 
 
 def one_line(text: str) -> str:

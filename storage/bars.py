@@ -9,13 +9,10 @@ import pyarrow.compute as pc
 
 from nextclose.arrays import Days
 from nextclose.bars.grouping import combine, group_rows
-from nextclose.bars.table import ROW_FIELDS, Bars, within_days
-from nextclose.storage.layout import PERIOD_YEARS, bars_file
+from nextclose.bars.table import ROW_FIELDS, Bars, column_of, take_rows, within_days
+from nextclose.storage.layout import BARS_OPTIONS, PERIOD_YEARS, bars_file
 from nextclose.storage.store import Store, Transaction
 from nextclose.storage.symbols import SymbolInfo, by_shard
-
-# Prices seldom repeat, so a dictionary of them costs time and saves no space.
-_OPTIONS = {"compression": "lz4", "use_dictionary": ["symbol", "date"]}
 
 
 def read_bars(
@@ -50,7 +47,7 @@ def stage_bars(transaction: Transaction, shard: int, bars: Bars, changed: Days) 
     years = days.astype("datetime64[Y]").view(np.int64) + 1970
     for year in np.unique(years - years % PERIOD_YEARS).tolist():
         held = bars.between(date(max(year, 1), 1, 1), date(year + PERIOD_YEARS - 1, 12, 31))
-        transaction.write(bars_file(shard, year), held.to_arrow(), **_OPTIONS)
+        transaction.write(bars_file(shard, year), held.to_arrow(), **BARS_OPTIONS)
 
 
 def _gather(table: pa.Table, symbols: tuple[str, ...], start: date, end: date) -> Bars:
@@ -63,5 +60,5 @@ def _gather(table: pa.Table, symbols: tuple[str, ...], start: date, end: date) -
     days = table["date"].cast(pa.int32()).to_numpy().astype("datetime64[D]")
     wanted = within_days(days, start, end)
     rows, starts = group_rows(np.where(wanted, np.concatenate(owners), -1), len(symbols))
-    values = (table[name].to_numpy()[rows] for name in ROW_FIELDS[1:])
+    values = (take_rows(column_of(table, name), rows) for name in ROW_FIELDS[1:])
     return Bars(symbols, starts, days[rows], *values)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextclose.storage.integrity import parquet_files, parse
-from nextclose.storage.layout import EMPTY_FILE, PUBLIC, SPARES
+from nextclose.storage.layout import BARS_OPTIONS, EMPTY_FILE, PUBLIC, SPARES
 from nextclose.storage.manifest import ManifestEntry, damage_error
 from nextclose.storage.schemas import public_schema, schema_of
 from nextclose.storage.transactions import Transaction, transaction
@@ -57,13 +57,14 @@ def upgraded(root: Path, path: str, table: pa.Table) -> pa.Table:
 
     def column(field: pa.Field) -> pa.Array | pa.ChunkedArray:
         if field.name in table.column_names:
-            return table[field.name].cast(field.type)
-        derive = _DERIVED.get(field.name)
+            held = table[field.name]  # a dictionary if the reader asked for one
+            return held if pa.types.is_dictionary(held.type) else held.cast(field.type)
+        derive = None if path.startswith(("bars/", "rejected/")) else _DERIVED.get(field.name)
         return derive(table) if derive else pa.nulls(len(table), field.type)
 
     with suppress(pa.ArrowException, KeyError):
         if set(schema.names[:_ALWAYS]) <= set(table.column_names) <= set(schema.names):
-            return pa.Table.from_arrays([column(field) for field in schema], schema=schema)
+            return pa.table({field.name: column(field) for field in schema})
     raise damage_error(root, {path: "has columns that nextclose did not write"})
 
 
@@ -83,10 +84,11 @@ def migrating(root: Path, left_out: Container[str] = ()) -> Iterator[Transaction
                 continue
             content = (root / path).read_bytes()
             table = parse(root, path, content, page_checksum_verification=True)
-            if path.startswith(("bars/", f"{SPARES}/")):
+            if path.startswith(f"{SPARES}/"):
                 staged.entries[path] = ManifestEntry.of(root / path, content, len(table))
             else:  # written again in any case, for the checksums of its pages
-                staged.write(path, upgraded(root, path, table))
+                options = BARS_OPTIONS if path.startswith("bars/") else {}
+                staged.write(path, upgraded(root, path, table), **options)
         for folder in PUBLIC:
             staged.write(f"{folder}/{EMPTY_FILE}", public_schema(folder).empty_table())
         yield staged

@@ -5,7 +5,7 @@ import pyarrow as pa
 from nextclose.storage.layout import LATEST
 from nextclose.storage.model_schemas import MODEL_SCHEMAS
 
-FORMAT = 3  # raise it with every new column, so that existing stores are upgraded
+FORMAT = 4  # raise it with every new column, so that existing stores are upgraded
 
 _TEXT, _DAY, _TIME = pa.string(), pa.date32(), pa.timestamp("us", "UTC")
 _NUMBER, _COUNT, _FLAG = pa.float64(), pa.int64(), pa.bool_()
@@ -83,6 +83,8 @@ def public_schema(folder: str) -> pa.Schema:
 
 def schema_of(path: str) -> pa.Schema | None:
     """Today's columns for a file of the store, if any format has added to them."""
+    if path.startswith(("bars/", "rejected/")):
+        return public_schema(path.partition("/")[0])
     schemas = {
         **{f"{folder}/": schema for folder, (schema, _) in MONTHLY_SCHEMAS.items()},
         LATEST: FORECAST_SCHEMA,

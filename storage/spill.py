@@ -61,16 +61,19 @@ def collect(symbol: str, pieces: Sequence[Piece]) -> tuple[Delivery, ...]:
     with ExitStack() as stack:
         opened = cache(lambda name: stack.enter_context(Path(name).open("rb")))
         by_file = groupby(pieces, lambda piece: (piece.origin, piece.saved))
-        files = [(saved, _load(own, opened)) for (_, saved), own in by_file]
+        files = [(saved, _load(own, opened), str(origin)) for (origin, saved), own in by_file]
     files = sorted((f for f in files if len(f[1])), key=lambda f: (f[1]["date"][-1], f[0]))
-    runs: list[list[tuple[datetime, np.ndarray]]] = []
-    for saved, rows in files:
+    runs: list[list[tuple[datetime, np.ndarray, str]]] = []
+    for saved, rows, origin in files:
         # Files of one day each simply continue each other, and there may be thousands.
         before = runs[-1][-1][1] if runs else rows
         if not (len(before) == len(rows) == 1 and before["date"][0] < rows["date"][0]):
             runs.append([])
-        runs[-1].append((saved, rows))
-    return tuple(Delivery(_bars(symbol, [rows for _, rows in run]), run[-1][0]) for run in runs)
+        runs[-1].append((saved, rows, origin))
+    return tuple(
+        Delivery(_bars(symbol, [rows for _, rows, _ in run]), run[-1][0], run[-1][2])
+        for run in runs
+    )
 
 
 def _load(pieces: Iterable[Piece], opened: Callable[[str], BinaryIO]) -> np.ndarray:

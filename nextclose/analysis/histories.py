@@ -58,10 +58,9 @@ class PriceHistories:
     @classmethod
     def of_files(cls, path: str | Path, **options: Any) -> "PriceHistories":
         """Read a price file or a folder of them. `options` are those of `read_prices`."""
-        from nextclose.io.prices import price_files, read_chunks  # slow, and a table needs none
+        from nextclose.io.prices import read_files  # slow, and a table needs none
 
-        chunks = [chunk for file in price_files(path) for chunk in read_chunks(file, **options)]
-        return cls.of_received(chunks[0] if len(chunks) == 1 else Bars.concat(chunks), str(path))
+        return cls.of_received(read_files(path, [], **options), str(path))
 
     def find(self, name: str) -> str:
         """The symbol that a user means by a name."""

@@ -147,7 +147,7 @@ def open_file(
 ) -> ColumnSource:
     """The file's columns as they are, or its symbols' returns if `names` are symbols in it.
 
-    `formats` may have `columns`, `dates` and `decimal`, as for `read_prices`.
+    `formats` may have `columns`, `dates`, `decimal` and `encoding`, as for `read_prices`.
     """
     columns = formats.pop("columns", None)
     if not path.is_dir():

@@ -4,12 +4,13 @@ import shlex
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import lru_cache
+from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from nextclose.arrays import Days
-from nextclose.bars.calendar_choice import calendar_by_name, choose_calendars
+from nextclose.bars.calendar_choice import calendar_by_name, choose_calendars, misdated
 from nextclose.bars.merge import Merged, is_next_bar, merge_bars
 from nextclose.bars.rows import STRAY_ROWS, is_price
 from nextclose.bars.table import ROW_FIELDS, Bars
@@ -25,10 +26,11 @@ _YEAR = 250  # bars
 
 
 class Delivery(NamedTuple):
-    """Rows as received, and when their file was saved."""
+    """Rows as received, with their file and when that was saved."""
 
     bars: Bars
     saved: datetime | None = None
+    file: str = ""
 
 
 class Listing(NamedTuple):
@@ -98,14 +100,21 @@ def receive(
     elif arrival.withdrawn.size:
         stored = stored.where(~np.isin(stored.date, arrival.withdrawn))
     listing, notes = _listing(arrival, stored, known, forecast)
+    for part in parts:
+        if part.file and (fault := misdated(part.bars, listing.calendar, listing.how)):
+            return Received(Outcome("failed", fault))
     if known is None:
         notes += _currency_notes(parts[-1].bars)
     finished = [_finished(part, get_calendar(listing.calendar), arrival.until) for part in parts]
     unfinished = sum(map(len, finished)) < sum(len(part.bars) for part in parts)
     moved = known is None or known.calendar != listing.calendar or arrival.replaces
     bars, firsts = stored, [date.min] if moved else arrival.withdrawn.tolist()
-    for new in filter(len, finished):
-        merged = _extended(bars, new) or merge_bars(bars, new)
+    earlier = None  # the file that has given `bars` its newest rows
+    for part, new in compress(zip(parts, finished, strict=True), map(len, finished)):
+        merged = _extended(bars, new) or merge_bars(
+            bars, new, (earlier, part.file) if earlier else None
+        )
+        earlier = part.file
         if merged.refused:
             return Received(Outcome("failed", merged.refused))
         if merged.note:

@@ -149,4 +149,6 @@ class Overlap:
             close=bars.close * factor,
             adj_close=bars.adj_close * np.exp(direction * adjusted),
             volume=bars.volume * np.exp(direction * volume),
+            dividend=bars.dividend * factor,
+            capital_gain=bars.capital_gain * factor,
         )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,7 +22,10 @@ from nextclose.calendars.trading_days import (
 
 How = Literal["stated", "default", "suffix", "dates", "tie-break"]
 
+OWN_ZONE = "Write the dates in the exchange's own time zone."
+
 _RECENT = 500  # rows that are compared with a calendar
+_WEEKS = 15  # rows that have each day of the week among them, whatever the holidays
 _TELLING = 4  # holidays, all kept, that mark a calendar out from the rest
 _YEAR = 240  # trading days, at the least
 _REMEDY = "If that is wrong, name it with --calendar, or under `calendars` in the settings."
@@ -71,6 +74,33 @@ def calendar_by_name(bars: Bars, current: str) -> str | None:
         return None
     (dates,) = _recent_dates(bars)
     return implied if _match(dates, implied).strays <= _match(dates, current).strays else None
+
+
+def with_weekends(bars: Bars) -> list[str]:
+    """The symbols that have a Saturday or a Sunday among their last rows."""
+    rows = np.maximum(bars.starts[1:, None] - np.arange(1, _WEEKS + 1), bars.starts[:-1, None])
+    weekdays = np.is_busday(bars.date.take(rows, mode="clip"))
+    return list(compress(bars.symbols, ~weekdays.all(axis=1)))
+
+
+def misdated(bars: Bars, code: str, how: str) -> str | None:
+    """Why one symbol's bars cannot be used, if they fit their calendar only a day apart."""
+    if code == EVERY_DAY or not with_weekends(bars):
+        return None
+    (dates,) = _recent_dates(bars)
+    is_guess = code == FROM_SUNDAY and how in ("dates", "tie-break")
+    code = (market_of_symbol(bars.symbols[0])[0] or NEW_YORK) if is_guess else code
+    strays = _match(dates, code).strays
+    for step, side in ((1, "early"), (-1, "late")):
+        moved = (dates.traded + step).tobytes()
+        fit = _match(_Dates(moved, moved), code)
+        is_sure = fit.is_convincing or not is_guess
+        if strays >= max(2, len(dates.traded) / 8) and fit.strays <= strays / 8 and is_sure:
+            return (
+                f"Its bars seem to be dated a day {side}: {strays} recent ones fall on days when "
+                f"{code} is shut. {OWN_ZONE} If they are right, state another calendar."
+            )
+    return None
 
 
 class _Match(NamedTuple):

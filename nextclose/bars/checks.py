@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextclose.arrays import Array, Index, Mask
+from nextclose.bars.adjustments import adjusted_rows, adjustments, judge_adjustments
 from nextclose.bars.jumps import LARGE, ROUNDING, WINDOW, false_jumps, followers, log_ratio
 from nextclose.bars.rows import is_price, keys, repeats, stray_dates, superseded
 from nextclose.bars.table import SCHEMA, VALUES, Bars
@@ -29,9 +30,8 @@ LOOKBACK = WINDOW + 2 * _REACH + 10
 # tests/bars/test_checks.py holds these limits to faulty bars and to sound ones.
 _NEAR_MISS = np.exp(0.002)  # a range that misses the open or close by less is widened
 _WIDEST = np.exp(2.9)  # the highest believable ratio of high to low, about 18
-_ADJUSTED_JUMP = 0.1  # by how much the adjusted close may move further than the close
 _NO_BAR = _EMPTY, _FILLER, _DUPLICATE = "empty row", "holiday filler", "duplicate date"
-_STRAY = "stray date"
+_STRAY, _DOUBTED = "stray date", "doubted adjustment"
 _LONG_HOLE = 10  # trading days without a bar
 _INVALID = {"adj_close": "broken adjusted close", "volume": "impossible volume"}
 
@@ -58,7 +58,7 @@ def check_bars(received: Bars, calendar: Calendar) -> CheckedBars:
     _blank_invalid_values(review)
     _settle_jumps(review)
     _mend_ranges(review)
-    _blank_adjusted_jumps(review)
+    _settle_adjustments(review)
     return review.result()
 
 
@@ -239,17 +239,23 @@ def _mend_ranges(review: _Review) -> None:
     review.repair(rows, "range a little too narrow", high=high, low=low)
 
 
-def _blank_adjusted_jumps(review: _Review) -> None:
-    """Blank an adjusted close that jumps alone, so that the bar's returns come from the close."""
+def _settle_adjustments(review: _Review) -> None:
+    """Repair each wrong adjustment, or leave the day's return out.
+
+    A repaired adjusted close continues the one before it. The next is blanked, so that returns
+    come from the closes until the source's own take over again, and no other row has to change.
+    """
     bars = review.bars
-    factor = bars.adj_close / bars.close
-    step, limit = factor[1:] / factor[:-1], np.exp(_ADJUSTED_JUMP)
-    rows = followers(bars, (step > limit) | (step < 1 / limit))
-    if not (rows := rows[~bars.rebased[rows]]).size:
-        return
-    plain, adjusted = (np.abs(log_ratio(v, rows, rows - 1)) for v in (bars.close, bars.adj_close))
-    broken = rows[adjusted > plain + _ADJUSTED_JUMP]
+    adjusted = adjusted_rows(bars)
+    verdicts = judge_adjustments(bars, adjusted)
+    wrong, broken = verdicts.wrong, verdicts.broken
+    is_alone = ~np.isin(wrong - 1, np.union1d(wrong, broken)) & ~np.isin(wrong - 2, wrong)
+    doubted, wrong = np.union1d(verdicts.doubted, wrong[~is_alone]), wrong[is_alone]
+    mended = bars.adj_close[wrong] * np.exp(verdicts.right[is_alone] - adjustments(bars, wrong))
+    after = np.setdiff1d(wrong + 1, bars.starts)
+    # A blank hides the adjustments on either side of it, which must not become falls.
+    hidden = np.intersect1d(adjusted, np.concatenate([after, after + 1, broken + 1]))
+    review.repair(wrong, "wrong adjustment", adj_close=mended)
     review.repair(broken, _INVALID["adj_close"], adj_close=np.nan)
-    # A jump in the close that only a blanked value explained must not become a return.
-    unexplained = rows[(plain > adjusted + _ADJUSTED_JUMP) & np.isin(rows - 1, broken)]
-    review.repair(unexplained, "new price level", rebased=True)
+    review.repair(np.union1d(doubted, np.setdiff1d(hidden, broken)), _DOUBTED, rebased=True)
+    review.repair(after, "after a wrong adjustment", adj_close=np.nan)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nextclose.arrays import Index
-from nextclose.bars.table import ROW_FIELDS, Bars
+from nextclose.bars.table import ROW_FIELDS, Bars, take_rows
 
 
 def combine(parts: Sequence[Bars], symbols: Sequence[str]) -> Bars:
@@ -21,9 +21,16 @@ def combine(parts: Sequence[Bars], symbols: Sequence[str]) -> Bars:
     owners = [np.repeat([position.get(s, -1) for s in part.symbols], part.counts) for part in parts]
     rows, starts = group_rows(np.concatenate(owners), len(symbols))
     names = dict.fromkeys(name for part in parts for name in part.columns)
-    columns = (np.concatenate([getattr(part, name) for part in parts]) for name in ROW_FIELDS)
+    columns = (_joined([getattr(part, name) for part in parts]) for name in ROW_FIELDS)
     own = {name: np.concatenate([part.column(name) for part in parts])[rows] for name in names}
-    return Bars(tuple(symbols), starts, *(column[rows] for column in columns), columns=own)
+    return Bars(tuple(symbols), starts, *(take_rows(c, rows) for c in columns), columns=own)
+
+
+def _joined(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """End to end. A column that every part lacks goes on taking no memory."""
+    if any(column.strides != (0,) for column in columns):
+        return np.concatenate(columns)
+    return np.broadcast_to(columns[0][:1], sum(map(len, columns)))
 
 
 def group_rows(owner: Index, count: int) -> tuple[Index | slice, Index]:

@@ -32,9 +32,20 @@ def log_ratio(values: Array, rows: Index, earlier: Index) -> Array:
 
 
 def moves(bars: Bars, rows: Index, earlier: Index) -> Array:
-    """The smaller of the moves in close and in adjusted close: either may explain the other."""
-    plain, adjusted = (log_ratio(values, rows, earlier) for values in (bars.close, bars.adj_close))
-    return np.where(np.abs(adjusted) < np.abs(plain), adjusted, plain)
+    """The close's move, or a smaller one that the adjusted close or a listed dividend makes it."""
+    move, adjusted = (log_ratio(values, rows, earlier) for values in (bars.close, bars.adj_close))
+    cash = np.fmax(bars.dividend[rows], bars.capital_gain[rows])
+    for other in (adjusted, move - np.log1p(-np.fmax(cash, 0) / bars.close[earlier])):
+        move = np.where(np.abs(other) < np.abs(move), other, move)
+    return move
+
+
+def usual_moves(bars: Bars, rows: Index) -> Array:
+    """The median size of the moves before each row, on the days when the price changed."""
+    first, window = first_rows(bars, rows)[:, None], rows[:, None] - np.arange(1, WINDOW + 2)
+    changes = np.abs(np.diff(np.log(bars.close[np.maximum(window, first)])))
+    usual = _quantile(np.where(changes < 1e-6, np.nan, changes), 0.5)
+    return np.asarray(np.nan_to_num(usual, nan=0.01))
 
 
 def first_rows(bars: Bars, rows: Index) -> Index:
@@ -98,6 +109,7 @@ class _LargeMoves:
     volume: Array  # the log of its ratio to the usual
     surprise: Array  # the move, as a multiple of a quiet day's
     stale: Mask  # the price seldom changes, so one trade can carry the news of weeks
+    halted: Mask  # the day has one price and no volume, and most days before it had no move
     flipping: Mask  # a price that moves in fine steps has lately leapt between levels
 
     @classmethod
@@ -109,6 +121,7 @@ class _LargeMoves:
         still = changes < 1e-6
         changes[still] = np.nan
         leaps = (changes > LARGE) & ~(_width(bars, past) > changes / 10)
+        is_idle = (bars.volume[rows] == 0) & (bars.high[rows] == bars.low[rows])
         volumes = bars.volume[past]
         usual = _quantile(np.where((window >= first) & (volumes > 0), volumes, np.nan), 0.5)
         return cls(
@@ -118,6 +131,7 @@ class _LargeMoves:
             # Low quantiles, which earlier false jumps do not raise.
             surprise=size / np.nan_to_num(_quantile(changes, 0.25), nan=0.01),
             stale=still.sum(axis=1) > WINDOW / 2,
+            halted=is_idle & (2 * still.sum(axis=1) > (window > first).sum(axis=1)),
             flipping=(leaps.sum(axis=1) >= 2) & (size > 50 * _quantile(changes, 0.1)),
         )
 
@@ -135,6 +149,8 @@ class _LargeMoves:
         unlike_a_split = (no_volume | np.isnan(self.width)) & ~is_round(self.move)
         unlike_a_split &= (size < _TRIPLE) & (self.surprise < 100)
         real_gap = (busy | in_character | unlike_a_split) & (size < _QUADRUPLE) & ~self.flipping
+        # A halted share's price moves only when the source restates it, often before it says why.
+        real_gap &= ~self.halted
         return np.asarray((traded_through & (size < _TWENTYFOLD)) | real_gap)
 
     def names(self) -> np.ndarray:

@@ -8,12 +8,21 @@ from nextclose.arrays import Array, Days, Index, Mask
 from nextclose.bars.basis import Overlap
 from nextclose.bars.jumps import LARGE, is_round
 from nextclose.bars.rows import is_price, superseded, usable
-from nextclose.bars.table import ROW_FIELDS, VALUES, Bars
+from nextclose.bars.table import CASH, ROW_FIELDS, VALUES, Bars
 
 _WOBBLE = 5e-6  # identical downloads differ in about the seventh digit
 _SEAM_JUMP = 0.15
 _SEAM_DRIFT = -1e-3
 _LONG_WEEKEND = np.timedelta64(5, "D")
+_NOT_AS_STORED = (
+    "The new prices do not match the stored ones {apart}, so nothing was merged. If they are "
+    "another security's, give them another name with --symbol; if they are right, use a new "
+    "--store."
+)
+_TWO_FILES = (
+    "The prices in {1} do not match those in {0} {apart}, so they were not merged. If they are two "
+    "securities, name each file after its own, or read each with --symbol."
+)
 
 
 @dataclass(frozen=True)
@@ -27,10 +36,11 @@ class Merged:
 
 
 @np.errstate(all="ignore")  # received values may be anything
-def merge_bars(stored: Bars, incoming: Bars) -> Merged:
+def merge_bars(stored: Bars, incoming: Bars, files: tuple[str, str] | None = None) -> Merged:
     """Merge two versions of one symbol's bars, both as received.
 
-    Incoming values win, but a missing or unusable one erases nothing.
+    Incoming values win, but a missing or unusable one erases nothing. `files` are where the two
+    come from, if neither is in the store yet.
     """
     if not len(stored) or not len(incoming):
         return Merged(incoming if len(incoming) else stored)
@@ -41,12 +51,9 @@ def merge_bars(stored: Bars, incoming: Bars) -> Merged:
         return _join(stored, incoming, overlap)
     if overlap.is_unrelated():
         was, now = overlap.values("close")
-        reason = (
-            f"The new prices do not match the stored ones ({now[-1]:.6g} against {was[-1]:.6g} "
-            f"on {overlap.days[-1]}), so nothing was merged. If they are another security's, "
-            "give them another name with --symbol; if they are right, use a new --store."
-        )
-        return Merged(stored, refused=reason)
+        apart = f"({now[-1]:.6g} against {was[-1]:.6g} on {overlap.days[-1]})"
+        reason = _TWO_FILES if files else _NOT_AS_STORED
+        return Merged(stored, refused=reason.format(*files or (), apart=apart))
     if overlap.is_rescaled():
         return _on_one_basis(stored, incoming, overlap)
     return Merged(_overlay(stored, incoming.where(~np.isin(incoming.date, _spikes(overlap)))))
@@ -142,11 +149,13 @@ def _revise(old: Bars, at: Index, new: Bars, rows: Index) -> Bars:
     """`old` with the usable values of `new`'s `rows` written at `at`, where they differ."""
     revised = old
     was_close = np.where(is_price(old.close[at]), old.close[at], new.close[rows])
-    for name in (*VALUES, "split"):
+    for name in (*VALUES, "split", *CASH):
         was, now = getattr(old, name)[at], getattr(new, name)[rows]
         if name == "adj_close":  # a stored adjusted close follows its revised close
             now = np.where(is_price(now), now, was * (new.close[rows] / was_close))
         differs = is_price(now) & (_differ(was, now) | np.isnan(was))
+        if name in CASH:  # a source withdraws a payment by listing 0
+            differs |= (now == 0) & (was > 0)
         if differs.any():
             revised = revised.with_values(at[differs], **{name: now[differs]})
     # A mark at an old seam lapses once one source gives the bars on both sides of it.

@@ -30,7 +30,8 @@ def quoted_returns(bars: Bars) -> Array:
     gap = log_returns(bars) - plain
     rows = np.flatnonzero(np.abs(gap) > 0.02)  # where only the adjusted close may show a split
     listed = np.log(np.where(bars.split[rows] > 0, bars.split[rows], np.nan))
-    unlisted = np.where(is_round(gap[rows]) | (gap[rows] < 0), gap[rows], 0)
+    pays = (bars.dividend[rows] > 0) | (bars.capital_gain[rows] > 0)
+    unlisted = np.where((is_round(gap[rows]) & ~pays) | (gap[rows] < 0), gap[rows], 0)
     plain[rows] += np.where(np.abs(gap[rows] - listed) < np.abs(gap[rows]), listed, unlisted)
     return plain
 

@@ -11,7 +11,7 @@ from nextclose.arrays import Array, Days, Index, Mask
 from nextclose.bars.precision import ROUNDING
 from nextclose.bars.returns import log_returns
 from nextclose.bars.rows import keys
-from nextclose.bars.table import VALUES, Bars
+from nextclose.bars.table import CASH, VALUES, Bars
 
 Hashes = NDArray[np.uint64]
 
@@ -98,6 +98,10 @@ def _row_hashes(bars: Bars) -> Hashes:
         values = getattr(bars, name)
         # NaN has many bit patterns, and the store keeps none of them.
         mixed = _scramble(mixed) ^ np.where(np.isnan(values), np.nan, values).view(np.uint64)
+    # Rows without cash keep the hashes that stores have had for them since format 1.
+    for turn, name in enumerate(CASH, 1):
+        rows = np.flatnonzero((cash := getattr(bars, name)) > 0)
+        mixed[rows] ^= _scramble(cash[rows].view(np.uint64) + np.uint64(turn))
     return _scramble(_scramble(mixed))
 
 

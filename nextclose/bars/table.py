@@ -17,7 +17,8 @@ from nextclose.errors import InputError
 
 PRICES = ("open", "high", "low", "close", "adj_close")
 VALUES = (*PRICES, "volume")
-ROW_FIELDS = ("date", *VALUES, "split", "rebased")
+CASH = ("dividend", "capital_gain")
+ROW_FIELDS = ("date", *VALUES, "split", "rebased", *CASH)
 OWN = "own: "
 _MISSING = ("", "nan", "none", "null", "<na>")  # what missing values become when turned into text
 _TEXT = (pa.string(), pa.large_string())
@@ -28,6 +29,7 @@ SCHEMA = pa.schema(
         ("date", pa.date32()),
         *((name, pa.float64()) for name in (*VALUES, "split")),
         ("rebased", pa.bool_()),
+        *((name, pa.float64()) for name in CASH),
     ]
 )
 
@@ -38,8 +40,9 @@ class Bars:
 
     Symbol i has rows `starts[i]:starts[i + 1]`. `split` is the ratio of a split that the source
     lists on that day. `rebased` marks a bar whose prices are in other units than those of the bar
-    before it, so that the move between the two is no return. `columns` are the user's own,
-    as floats, or as objects if they hold text.
+    before it, so that the move between the two is no return. `dividend` and `capital_gain` are the
+    cash that the source lists as going ex that day, and serve only to check the adjusted close.
+    `columns` are the user's own, as floats, or as objects if they hold text.
     """
 
     symbols: tuple[str, ...]
@@ -53,6 +56,8 @@ class Bars:
     volume: Array
     split: Array
     rebased: Mask
+    dividend: Array
+    capital_gain: Array
     columns: Mapping[str, np.ndarray] = field(default_factory=dict, kw_only=True)
 
     def __len__(self) -> int:
@@ -130,7 +135,7 @@ class Bars:
         return self._take(self.symbols, self.starts, order)
 
     def _take(self, symbols: Sequence[str], starts: Index, rows: Index | slice) -> "Bars":
-        columns = (_rows_of(getattr(self, name), rows) for name in ROW_FIELDS)
+        columns = (take_rows(getattr(self, name), rows) for name in ROW_FIELDS)
         own = {name: values[rows] for name, values in self.columns.items()}
         return Bars(tuple(symbols), starts, *columns, columns=own)
 
@@ -148,7 +153,7 @@ class Bars:
         column whose name begins with OWN is one of the user's.
         """
         symbols, codes, edges = symbol_runs(table["symbol"])
-        columns = {name: _column(table, name) for name in ROW_FIELDS}
+        columns = {name: column_of(table, name) for name in ROW_FIELDS}
         marked = (name for name in table.column_names if name.startswith(OWN))
         own = {name.removeprefix(OWN): table[name].to_numpy() for name in marked}
         day = columns["date"].view(np.int64)
@@ -224,7 +229,7 @@ def _numbers_or_text(column: pd.Series) -> pa.Array:
         return pa.array(text.mask(text == ""))
 
 
-def _rows_of(column: np.ndarray, rows: Index | slice) -> np.ndarray:
+def take_rows(column: np.ndarray, rows: Index | slice) -> np.ndarray:
     """A column that the source lacks is one value, broadcast, and goes on taking no memory."""
     if isinstance(rows, slice) or column.strides != (0,):
         return column[rows]
@@ -252,8 +257,9 @@ def symbol_runs(symbols: pa.ChunkedArray) -> tuple[tuple[str, ...], np.ndarray, 
     return tuple(coded.dictionary.to_pylist()), coded.indices.to_numpy(), edges
 
 
-def _column(table: pa.Table, name: str) -> np.ndarray:
-    if name not in table.column_names:
+def column_of(table: pa.Table, name: str) -> np.ndarray:
+    """One of ROW_FIELDS. If the table has no value of it, it takes no memory."""
+    if name not in table.column_names or 0 < table[name].null_count == len(table):
         return np.broadcast_to(False if name == "rebased" else np.nan, len(table))
     values: np.ndarray = table[name].to_numpy()
     if pa.types.is_timestamp(table[name].type):  # five times as fast as NumPy's conversion

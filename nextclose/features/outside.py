@@ -30,7 +30,7 @@ class Series(Checked):
     Give one of `published`, `delay` and `at_close`. A file is read when a forecast needs it.
 
     Args:
-        file: A CSV, Parquet or xlsx table, or a pandas frame or series. With a symbol column,
+        file: A CSV, Parquet or Excel table, or a pandas frame or series. With a symbol column,
             each symbol has its own values.
         column: The column of values, if several could be.
         published: The column with the date or time of each value's publication.
@@ -44,6 +44,7 @@ class Series(Checked):
         timezone: That of publication times without an offset, such as "America/New_York".
         dates: "day-first" or "month-first", for a file whose dates fit both.
         decimal: "." or ",", for a file whose numbers fit both.
+        encoding: Such as "cp1250", for a text file whose encoding is guessed wrongly.
 
     Raises:
         InputError: An argument is wrong, or not exactly one of those three is given.
@@ -67,6 +68,7 @@ class Series(Checked):
     timezone: str | None = None
     dates: Literal["day-first", "month-first"] | None = None
     decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
 
     def __init__(self, /, file: Any = None, **values: Any) -> None:
         if isinstance(file, pd.DataFrame | pd.Series):
@@ -114,7 +116,9 @@ def read_series(series: Series) -> PointInTimeSeries | dict[str, PointInTimeSeri
     if isinstance(series.file, Table):
         table = replace(series.file, dates=series.dates, decimal=series.decimal)
     else:
-        table = read_table(series.file, dates=series.dates, decimal=series.decimal)
+        table = read_table(
+            series.file, dates=series.dates, decimal=series.decimal, encoding=series.encoding
+        )
     symbol = table.find(series.symbol_column) if series.symbol_column else table.symbol_column
     dated = table.find(series.date_column) if series.date_column else table.date_column
     published = table.find(series.published) if series.published else None

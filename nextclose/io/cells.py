@@ -6,10 +6,22 @@ import pyarrow.compute as pc
 
 from nextclose.arrays import Mask
 
-_WORDS = ("null", "n/a", "#n/a", "na", "nan", "nat", "none", "<na>", "nd", "n.a.")
+# How each source writes "no value". Each mark also counts in capitals, and in small letters.
+_MARKS = {
+    "people": ("", ".", "..", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "n/a", "n.a.", "nd"),
+    "people, abroad": ("n/d", "n.d.", "k.A.", "\N{FULLWIDTH HYPHEN-MINUS}"),
+    "programs": ("null", "na", "NaN", "NaT", "None", "<NA>", "\\N", "-nan"),
+    "Excel": ("#N/A", "#NV", "#N/D", "#N/B", "#I/T", "#SAKNAS!", "#YOK"),
+    "Bloomberg": (
+        *("#N/A N/A", "#N/A N.A.", "#N/A N Ap", "#N/A History", "#N/A Field Not Applicable"),
+        *("#N/A Invalid Security", "#N/A Invalid Field"),
+    ),
+}
 BLANKS = frozenset(
-    {"", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "NaN", "NaT"}
-    | {spell(word) for word in _WORDS for spell in (str.lower, str.upper, str.capitalize)}
+    spell(mark)
+    for marks in _MARKS.values()
+    for mark in marks
+    for spell in (str, str.lower, str.upper, str.capitalize)
 )
 _BLANKS = pa.array(sorted(BLANKS))
 

@@ -135,7 +135,7 @@ def _from_text(cells: pa.ChunkedArray, order: str | None) -> Stamps:
 def _from_distinct(cells: pa.Array, order: str | None) -> Stamps:
     with suppress(pa.ArrowInvalid):
         return _from_typed(cells.cast(pa.date32()))
-    if counted := _from_counts(cells):
+    if counted := _from_six_digits(cells) or _from_counts(cells):
         return counted
     if matches(cells, r"^\d{4}-\d\d$").all():
         cells = pc.binary_join_element_wise(cells, "01", "-")
@@ -148,13 +148,37 @@ def _from_counts(cells: pa.Array) -> Stamps | None:
         counts = np.asarray(pc.replace_substring(cells, ",", ".").cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
-    for low, high, seconds, epoch in _COUNTS:
+    # Before 1973, only the steps between Unix times show their unit.
+    daily = [(-high, high, s, 0) for _, high, s, _ in _COUNTS[1:] if _are_days_apart(counts * s)]
+    for low, high, seconds, epoch in daily or _COUNTS:
         within = (counts >= low) & (counts < high)
         if within.mean() > 0.5:
             refuse(~within, _NO_DATE)
             local = np.round((counts - epoch) * seconds).astype(np.int64).view("datetime64[s]")
             return Stamps(local, np.full(len(local), np.nan if epoch else 0.0))
     return None
+
+
+def _are_days_apart(seconds: Array) -> bool:
+    """Whether most of these moments follow each other by one to four whole days."""
+    with np.errstate(all="ignore"):
+        steps = np.abs(np.diff(seconds)).round() / _DAY
+    return bool(2 * np.isin(steps, (1, 2, 3, 4)).sum() > len(steps))
+
+
+def _from_six_digits(cells: pa.Array) -> Stamps | None:
+    """Dates such as 231113, in the one order in which they follow each other day by day."""
+    if not matches(cells, r"^\d{6}$").all():
+        return None
+    readings = []
+    for spelling in (r"\3/\2/\1", r"\1/\2/\3", r"\2/\1/\3"):
+        spelt = pc.replace_substring_regex(cells, r"(..)(..)(..)", spelling)
+        days = _DateParts(spelt).days("day-first").astype("datetime64[s]")
+        if not np.isnat(days).any() and _are_days_apart(days.view(np.int64).astype(float)):
+            readings.append(days)
+    if len(readings) != 1:
+        raise CellError(0, "is a date whose year may come first or last. Write it like 2024-03-08.")
+    return Stamps(readings[0], np.full(len(cells), np.nan))
 
 
 class _DateParts:

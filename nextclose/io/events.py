@@ -18,7 +18,8 @@ from nextclose.errors import InputError
 from nextclose.io.cells import BLANKS, CellError, refuse
 from nextclose.io.columns import fold, pick_headers
 from nextclose.io.dates import Stamps, parse_dates
-from nextclose.io.prices import price_files, read_symbols_column
+from nextclose.io.folders import price_files
+from nextclose.io.prices import read_symbols_column
 from nextclose.io.tables import Table, frame_as_table, read_parts
 
 EventsLike = pd.DataFrame | str | Path | Sequence[pd.DataFrame | str | Path] | None
@@ -71,11 +72,9 @@ def read_events(given: EventsLike, last_bars: Mapping[str, date] = {}) -> pd.Dat
     return events.sort_values(_KEY, ignore_index=True)
 
 
-def read_events_file(
-    path: Path, dates: str | None = None, decimal: str | None = None
-) -> pd.DataFrame:
-    """One file's events. `dates` and `decimal` settle what the file leaves open."""
-    (table,) = read_parts(path, None, dates=dates, decimal=decimal)
+def read_events_file(path: Path, **formats: str | None) -> pd.DataFrame:
+    """One file's events. `formats` are as for `read_table`."""
+    (table,) = read_parts(path, None, False, **formats)
     return _each_once(_events(table))
 
 
@@ -88,6 +87,7 @@ def _events(table: Table) -> pd.DataFrame:
         raise InputError(
             f"{table.path}: a table of events needs the columns symbol, date and kind "
             f"(earnings or dividend), and this has: {', '.join(table.names[:20]) or 'none'}."
+            + table.sheet.encoding_hint
         )
     nothing, stamps = np.full(len(table), None), table.times(dated)
     with table.blaming(dated):

@@ -13,14 +13,16 @@ _VENDORS = (
     (r"\d\d-\d\d-\d{4}-TO-\d\d-\d\d-\d{4}-?(.+?)-?(?:ALL|EQ)-?N", r"\1"),
     (r"([^_ ]+)_(us|uk|de|jp|hk|hu|f)_d", r"\1.\2"),  # Stooq
     (r"([^_ ]+)_d", r"\1"),
-    (r"([A-Z]\S*?)1440", r"\1"),  # MetaTrader: the minutes in a day
-    (r"([A-Z]\S*?)(?-i:Daily)", r"\1"),
+    (r"([A-Z]\S*?)[-_,]?1440", r"\1"),  # MetaTrader: the minutes in a day
+    (r"([A-Z]\S*?)[-_,]?(?-i:Daily)(?:_\d{12}_\d{12})?", r"\1"),
     (
         r"(.+?)(?: Stock Price History| (?:- )?(?:Historical|Historische|Données|Datos|Dados) \w+)",
         r"\1",
     ),
     (r"(?:Dados|Datos) Hist\S+ (?:- |del? )?(.+)", r"\1"),  # Investing.com
 )
+# CoinMarketCap's name is that of the coin, and no ticker.
+_COIN = re.compile(r"(.+?)_\d[\d_./-]+_historical_data_coinmarketcap")
 _FILLER = re.compile(
     "historical(data|prices)?|history|data|daily|1d|d1|eod|ohlcv?|adjusted|prices?|stocks?|quotes?"
     "|download|export|table|chart|yahoo|to|copy|-*",
@@ -42,6 +44,8 @@ def symbol_from_name(file: Path) -> str:
     if value and field_of(key) == "symbol":  # a partitioned Parquet folder
         return value
     name = _COPY.sub("", file.stem.strip())
+    if found := _COIN.fullmatch(name):
+        return found[1][:MAX_SYMBOL_LENGTH]
     for pattern, symbol in _VENDORS:
         found = re.fullmatch(pattern, name, re.IGNORECASE)
         if found and not _FILLER.fullmatch(found[1]):

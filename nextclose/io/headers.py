@@ -126,11 +126,12 @@ def _spread(row: Row, beside: Row) -> Row:
 def footer_length(tail: Sequence[Row]) -> int:
     """How many of a table's last rows are notes or totals."""
     kinds = shapes(tail)
+    usual = next(filter(has_values, kinds), "")
     for count, (row, kind) in enumerate(zip(reversed(tail), reversed(kinds), strict=True)):
         label = next((cell.strip() for cell in row if cell.strip()), "")
-        if has_values(kind) and (
-            "d" in kind or not _TOTAL.fullmatch(label) or _is_kind(label, tail)
-        ):
+        # A row with several of the usual words is one whose date or numbers are missing.
+        is_row = has_values(kind) or (kind.count("w") > 1 and _is_data(kind, usual))
+        if is_row and ("d" in kind or not _TOTAL.fullmatch(label) or _is_kind(label, tail)):
             return count
     return 0
 

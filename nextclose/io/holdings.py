@@ -66,11 +66,12 @@ class Holdings:
         return worth.fillna(lots["value"]).groupby(lots["symbol"], sort=False).sum()
 
 
-def read_holdings(
-    given: HoldingsLike, known: Collection[str], decimal: str | None = None
-) -> Holdings:
-    """Symbols are spelt as the `known` ones. Totals and cash are passed over, with a note."""
-    table = _table(given, decimal)
+def read_holdings(given: HoldingsLike, known: Collection[str], **formats: str | None) -> Holdings:
+    """Symbols are spelt as the `known` ones. Totals and cash are passed over, with a note.
+
+    `formats` are as for `read_table`.
+    """
+    table = _table(given, formats)
     limits.check_limit(table.path, len(table), limits.MAX_HOLDINGS, "holdings")
     _refuse_a_second_table(table)
     own = _columns(table := _without_lots(table))
@@ -100,9 +101,9 @@ def mixed_currencies(units: Collection[str]) -> InputError:
     )
 
 
-def _table(given: HoldingsLike, decimal: str | None) -> Table:
+def _table(given: HoldingsLike, formats: Mapping[str, str | None]) -> Table:
     if isinstance(given, str | Path):
-        return next(read_parts(given, None, decimal=decimal, footer=True))
+        return next(read_parts(given, None, True, **formats))
     if isinstance(given, Mapping | pd.Series):
         given = pd.DataFrame(list(given.items()), columns=["symbol", "value"])
     if not isinstance(given, pd.DataFrame):
@@ -134,7 +135,7 @@ def _columns(table: Table) -> dict[str, str]:
     if not (symbol and own.keys() & {"shares", "value"}):
         raise InputError(
             f"{table.path}: a table of holdings needs the columns symbol, and shares or value, "
-            f"and this has: {', '.join(table.names[:20]) or 'none'}."
+            f"and this has: {', '.join(table.names[:20]) or 'none'}." + table.sheet.encoding_hint
         )
     return own | {"symbol": symbol}
 

@@ -1,20 +1,26 @@
 """Which of a table's columns hold which prices, and whose."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from nextclose.bars.table import VALUES
+from nextclose.arrays import Array
+from nextclose.bars.table import CASH, VALUES
 from nextclose.errors import InputError
-from nextclose.io.columns import field_of, fold, named, split_name
-from nextclose.io.filenames import looks_like_ticker
+from nextclose.io import likeness
+from nextclose.io.columns import LETTERS, field_of, fold, named, split_name
+from nextclose.io.filenames import looks_like_ticker, symbol_from_name
 from nextclose.io.tables import Table
 
 Fields = dict[str, str]  # our name, and the file's
 
 _OHLC = ("open", "high", "low", "close")
 _ALSO_TICKERS = ("LOW", "OPEN", "NAV", "MAX", "MIN", "VOL", "BAS")
+_VOLUME_IN = re.compile(r"(?i:vol(ume)?)[ _]?(?!.?MA$)[A-Z][A-Z0-9]{1,9}")  # as in Volume BTC
+_MOST_COMPARED = 12  # columns
 _MAP_IT = 'Name it in nextclose.toml, under [columns]: {} = "its header".'
 
 
@@ -29,15 +35,14 @@ class Layout:
 
 
 def find_layout(table: Table, columns: Mapping[str, str] | None = None) -> Layout:
-    table = table.with_columns(columns or {})
+    """`columns` has the user's header for each of our names."""
+    table = table.with_columns({**_letters(table), **table.with_columns(columns or {}).mapped})
     mapped = {ours: own for ours, own in table.mapped.items() if ours not in ("date", "symbol")}
-    date, symbol = table.date_column, table.symbol_column
+    date, symbol = table.date_column, _symbol_column(table)
     if date is None and not any(table.sheet.header.names):
         date = table.names[0]
     if date is None:
-        raise InputError(
-            f"{table.path}: no column of dates among {_listed(table)}. {_MAP_IT.format('date')}"
-        )
+        raise _lacks(table, "date")
     if not any(table.sheet.header.names) and not mapped:
         return _by_position(table, date)
     rest = [i for i, name in enumerate(table.names) if name not in (date, symbol)]
@@ -45,15 +50,64 @@ def find_layout(table: Table, columns: Mapping[str, str] | None = None) -> Layou
     free = [i for i in rest if table.names[i] not in mapped.values()]
     groups = _by_name(table, free, mapped, may_be_wide=symbol is None)
     if not groups:
-        raise InputError(
-            f"{table.path}: no column of closes among {_listed(table)}. {_MAP_IT.format('close')}"
-        )
+        raise _lacks(table, "close")
+    if "" in groups and "volume" not in mapped:
+        groups[""] |= _volume(table, groups[""], [table.names[i] for i in free])
     return Layout(date, time, symbol, groups)
 
 
-def _listed(table: Table) -> str:
+def sample_of(table: Table, name: str) -> Array | None:
+    """A column's first numbers, or None if it holds something else."""
+    with suppress(InputError):
+        return table.head.numbers(name) if table.head.is_numeric(name) else None
+    return None
+
+
+def _lacks(table: Table, field: str) -> InputError:
     listed = ", ".join(repr(name[:30]) for name in table.names[:12])
-    return f"{listed}, ..." if len(table.names) > 12 else listed
+    listed += ", ..." if len(table.names) > 12 else ""
+    advice = _MAP_IT.format(field) + table.sheet.encoding_hint
+    return InputError(f"{table.path}: no column of {field}s among {listed}. {advice}")
+
+
+def _letters(table: Table) -> Fields:
+    """The fields of a table that names each by a letter."""
+    for spell in (str.lower, str.upper):
+        found = {field: spell(x) for field, x in LETTERS.items() if spell(x) in table.names}
+        if found.keys() >= set(_OHLC) and _is_a_bar(table, [found[field] for field in _OHLC]):
+            symbols = [x for x in "TS" if x in table.names and x not in found.values()]
+            return found | ({"symbol": symbols[0]} if symbols else {})
+    return {}
+
+
+def _symbol_column(table: Table) -> str | None:
+    """The column of symbols. The file's name beats a lone number under `name`."""
+    name = table.symbol_column
+    if name and fold(name) == "name" and "symbol" not in table.mapped and table.is_numeric(name):
+        is_named = symbol_from_name(table.path) != table.path.stem or _ticker_in_name(table)
+        return None if is_named and len(table.strings(name).unique()) == 1 else name
+    return name
+
+
+def _ticker_in_name(table: Table) -> str | None:
+    symbol = symbol_from_name(table.path)
+    return symbol if looks_like_ticker(symbol) and symbol in table.path.stem else None
+
+
+def _volume(table: Table, fields: Fields, free: list[str]) -> Fields:
+    """The column of shares traded, where the one that is named like it holds their cost."""
+    name = fields.get("volume") or next(filter(_VOLUME_IN.fullmatch, free), None)
+    others = [other for other in free if other not in (name, *fields.values())][:_MOST_COMPARED]
+    if name is None or not others:
+        return {"volume": name} if name else {}
+    values, close = sample_of(table, name), sample_of(table, fields["close"])
+    if values is None or close is None:
+        return {}
+    samples = ((other, sample_of(table, other)) for other in others)
+    shares = (
+        o for o, own in samples if own is not None and likeness.is_turnover(values, own, close)
+    )
+    return {"volume": next(shares, name)}
 
 
 def _by_name(table: Table, free: list[int], mapped: Fields, may_be_wide: bool) -> dict[str, Fields]:
@@ -69,15 +123,13 @@ def _by_name(table: Table, free: list[int], mapped: Fields, may_be_wide: bool) -
         return {}
     if groups := _grouped({name: pair for name in names if (pair := split_name(name))}):
         return groups
-    if any(field_of(name) in VALUES for name in names) or _move_as_one(table, names):
-        return {}
-    return _closes_only(table, names)
+    return {} if any(field_of(name) in VALUES for name in names) else _closes_only(table, names)
 
 
 def _fields(meanings: Mapping[str, str]) -> Fields:
     """From each column's name in the table, and the part of it that names a field."""
     columns, words = list(meanings), list(meanings.values())
-    wanted = (*VALUES, "split", "rebased")
+    wanted = (*VALUES, "split", "rebased", *CASH)
     return {field: columns[found[0]] for field in wanted if (found := named(field, words))}
 
 
@@ -87,7 +139,7 @@ def _with_close(fields: Fields) -> Fields:
         return fields
     if "adj_close" not in fields:
         return {}
-    kept = {field: name for field, name in fields.items() if field not in (*_OHLC, "split")}
+    kept = {field: name for field, name in fields.items() if field not in (*_OHLC, "split", *CASH)}
     return kept | {"close": fields["adj_close"]}
 
 
@@ -111,22 +163,42 @@ def _are_tickers(names: list[str]) -> bool:
 
 
 def _closes_only(table: Table, names: list[str]) -> dict[str, Fields]:
-    """One column of closes for each symbol. A column of words, such as weekdays, is none."""
-    return {
-        name: {"close": name}
+    """One column of closes for each symbol, or none if they are not that.
+
+    A column of words, such as weekdays, is passed over.
+    """
+    names = [
+        name
         for name in names
         if looks_like_ticker(name)
         or (fold(name) not in ("index", "unnamed0") and table.is_numeric(name))
-    }
+    ]
+    if not names or not _are_securities(table, names):
+        return {}
+    ticker = _ticker_in_name(table)
+    if ticker and len(names) == 1 and not looks_like_ticker(names[0]):
+        return {"" if fold(names[0]) != fold(ticker) else names[0]: {"close": names[0]}}
+    return {name: {"close": name} for name in names}
 
 
-def _move_as_one(table: Table, names: list[str]) -> bool:
-    """Whether columns are one symbol's open, high, low and close, under names unknown to us."""
-    prices = [table.numbers(name)[:500] for name in names[:12] if table.is_numeric(name)]
-    return any(
-        sum(np.mean(np.abs(other - one) < 0.05 * one) > 0.7 for other in prices) > 2
-        for one in prices
-    )
+def _are_securities(table: Table, names: list[str]) -> bool:
+    """Whether the columns look like different securities' prices. Tickers get more credit."""
+    samples = (sample_of(table, name) for name in names[:_MOST_COMPARED])
+    columns = [values for values in samples if values is not None]
+    if any(likeness.is_like_volume(c) or likeness.is_like_code(c) for c in columns):
+        return False
+    odd = sum(not likeness.is_like_price(values) for values in columns)
+    if all(map(looks_like_ticker, names)):
+        return 3 * odd <= len(columns) and not likeness.are_one_bar(columns)
+    return not odd and not likeness.are_of_one_security(columns)
+
+
+def _is_a_bar(table: Table, names: list[str]) -> bool:
+    """Whether four columns can be the open, high, low and close."""
+    if not all(map(table.is_numeric, names)):
+        return False
+    first, high, low, last = map(table.numbers, names)
+    return bool(np.mean((np.maximum(first, last) > high) | (np.minimum(first, last) < low)) < 0.1)
 
 
 def _by_position(table: Table, date: str) -> Layout:
@@ -137,13 +209,27 @@ def _by_position(table: Table, date: str) -> Layout:
     time = after.pop(0) if after and ":" in table.strings(after[0])[0].as_py() else None
     if len(after) == 1:
         return Layout(date, time, symbol, {"": {"close": after[0]}})
-    if len(after) >= 4:
-        first, high, low, last = (table.numbers(name) for name in after[:4])
-        outside = (np.maximum(first, last) > high) | (np.minimum(first, last) < low)
-        if outside.mean() < 0.1:
-            names = (*_OHLC, "volume") if len(after) != 6 else _OHLC  # the fifth may be adjusted
-            return Layout(date, time, symbol, {"": dict(zip(names, after, strict=False))})
-    raise InputError(
-        f"{table.path}: the columns have no names, and are not date, open, high, low, close. "
-        "Add a header row."
-    )
+    if len(after) < 4 or not _is_a_bar(table, after[:4]):
+        raise InputError(
+            f"{table.path}: the columns have no names, and are not date, open, high, low, close. "
+            "Add a header row."
+        )
+    fields = dict(zip((*_OHLC, "volume"), after, strict=False))
+    if len(after) == 6:
+        fields = {field: fields[field] for field in _OHLC} | _last_two(table, *after[3:])
+    return Layout(date, time, symbol, {"": fields})
+
+
+def _last_two(table: Table, closes: str, *names: str) -> Fields:
+    """Yahoo's adjusted close and volume, in either order, or MetaTrader's two volumes."""
+    close, fields = table.numbers(closes), Fields()
+    for name in names:
+        values = table.numbers(name)
+        if (
+            np.array_equal(values, close, True)
+            or likeness.part_of_bar(values, close) == "adj_close"
+        ):
+            fields.setdefault("adj_close", name)
+        elif np.array_equal(values, values.round(), True) and np.nansum(values):
+            fields.setdefault("volume", name)
+    return fields

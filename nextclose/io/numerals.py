@@ -20,6 +20,7 @@ _TIDY = (
     (r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2"),
 )
 _SUFFIX = rf"^(?P<digits>.*?\d) ?(?P<suffix>{'|'.join(_POWERS)})\.?$"
+_INFINITE = "^[-+]?(inf|Inf|INF|Infinity)$"
 _SPACES = r" '\x{2019}"
 
 
@@ -27,7 +28,7 @@ def _grammar(decimal: str) -> str:
     group = f"[{',' if decimal == '.' else '.'}{_SPACES}]"
     lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if decimal == "." else ""
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+{lakhs})"
-    return rf"^[-+]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
+    return rf"^[-+]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$|{_INFINITE}"
 
 
 def _tidied(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -88,7 +89,7 @@ def parse_numbers(cells: pa.ChunkedArray, decimal: str | None) -> Array:
     cells = filled(cells)
     if decimal == ".":
         with suppress(pa.ArrowInvalid):
-            return finite(cells)
+            return np.asarray(cells.cast(pa.float64()))
     cells = _tidied(cells)
     if decimal is None:
         refuse(
@@ -103,10 +104,4 @@ def parse_numbers(cells: pa.ChunkedArray, decimal: str | None) -> Array:
         f"is no number. Write it like {like}, as in the rest of the file, or leave it empty.",
     )
     cells = pc.replace_substring_regex(cells, f"[{_SPACES}{',' if mark == '.' else '.'}]", "")
-    return finite(pc.replace_substring(cells, ",", "."))
-
-
-def finite(cells: pa.ChunkedArray) -> Array:
-    values: Array = cells.cast(pa.float64()).to_numpy()
-    refuse(np.isinf(values), "is no finite number. Correct it, or leave it empty.")
-    return values
+    return np.asarray(pc.replace_substring(cells, ",", ".").cast(pa.float64()))

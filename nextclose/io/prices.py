@@ -2,9 +2,11 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,44 +16,31 @@ import pyarrow.compute as pc
 from nextclose import limits
 from nextclose.arrays import Array, Days
 from nextclose.bars.grouping import combine
-from nextclose.bars.table import OWN, Bars
+from nextclose.bars.merge import merge_bars
+from nextclose.bars.rows import superseded
+from nextclose.bars.table import CASH, OWN, Bars
 from nextclose.errors import InputError
 from nextclose.io.cells import CellError, filled, is_text, matches, present, refuse
+from nextclose.io.columns import SIGNED, fold
 from nextclose.io.dates import Stamps
 from nextclose.io.filenames import symbol_from_name
+from nextclose.io.folders import price_files
 from nextclose.io.layouts import Fields, Layout, find_layout
-from nextclose.io.spacing import check_daily, check_local
-from nextclose.io.tables import EXTENSIONS, Table, read_parts
-from nextclose.text import some
+from nextclose.io.remarks import Remark, each_once, on_layout
+from nextclose.io.spacing import check_daily, check_local, check_week, days_late
+from nextclose.io.tables import Table, read_parts
+from nextclose.text import MOST_NAMED, some
 
 CHUNK_ROWS = 1 << 20
 
-_SKIPPED = (".", "_", "~$", "readme", "license")
 _EVENT = r"(?i)\d.*(dividend|split|capital gain)"  # a row of Yahoo's web table that is no bar
 _RATIO = r"^(?P<new>\d+(?:\.\d+)?) ?[:/] ?(?P<old>\d+(?:\.\d+)?)"
 _SHARE_SERIES = ("EQ", "BE", "BZ", "SM", "ST")  # NSE lists block deals and bonds beside these
+_DAY_LATE = (
+    "its bars are stamped in the small hours of Tuesday to Saturday, as a western market's closes "
+    "are in an eastern time zone. Each is taken for the day before."
+)
 _SYMBOL_RULE = f"is no symbol. Use 1 to {limits.MAX_SYMBOL_LENGTH} printable characters."
-
-
-def price_files(path: str | Path) -> list[Path]:
-    """The file itself, or a folder's price files by name. A folder with none is searched deeper."""
-    top = Path(path).expanduser()
-    try:
-        if not top.exists():
-            raise InputError(f"{top}: no such file or folder.")
-        files = _files_in(top) if top.is_dir() else [top]
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}.") from None
-    if not files:
-        raise InputError(f"{top}: the folder has no price files ({', '.join(EXTENSIONS)}).")
-    return files
-
-
-def _files_in(folder: Path) -> list[Path]:
-    entries = sorted(e for e in folder.iterdir() if not e.name.lower().startswith(_SKIPPED))
-    files = [entry for entry in entries if entry.suffix.lower() in EXTENSIONS and entry.is_file()]
-    below = (entry for entry in entries if entry.is_dir() and not entry.is_symlink())
-    return files or [file for entry in below for file in _files_in(entry)]
 
 
 def read_prices(
@@ -61,9 +50,10 @@ def read_prices(
     dates: str | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
     keep: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Read the daily bars in a CSV, Parquet or xlsx file, or in a folder of them.
+    """Read the daily bars in a CSV, Parquet or Excel file, or in a folder of them.
 
     Args:
         path: The file or folder.
@@ -73,12 +63,14 @@ def read_prices(
         columns: The file's header for each of our names that is not recognised, such as
             `{"close": "Settlement"}`.
         decimal: "." or ",", for a file whose numbers fit both.
+        encoding: Such as "cp1250", for a text file whose encoding is guessed wrongly.
         keep: Further columns to give, such as a signal for the feature `column(NAME)`.
 
     Returns:
         A row for each bar that has a close, grouped by symbol and oldest first. The columns are
-        symbol, date, open, high, low, close, adj_close, volume, split and rebased, with NaN for a
-        value that the file lacks. The bars are not checked yet.
+        symbol, date, open, high, low, close, adj_close, volume, split, rebased, dividend and
+        capital_gain, with NaN for a value that the file lacks. The bars are not checked yet.
+        A warning names any column that looks like a part of the bar and is not used.
 
     Raises:
         InputError: A file cannot be read, or is ambiguous. The message says where, and what to do.
@@ -92,50 +84,89 @@ def read_prices(
         0   ACME 2024-03-07  12.25
         1   ACME 2024-03-08  12.50
     """
+    keep, remarks = [keep] if isinstance(keep, str) else keep, list[Remark]()
+    formats = {"dates": dates, "decimal": decimal, "encoding": encoding}
+    bars = read_files(path, remarks, symbol=symbol, columns=columns, keep=keep, **formats)
+    if lacking := [name for name in keep if name not in bars.columns]:
+        raise InputError(f"{path}: there is no column {lacking[0]!r} to keep.")
+    bars = bars.where(~np.isnan(bars.close))
+    if empty := [name for name, count in zip(bars.symbols, bars.counts, strict=True) if not count]:
+        remarks.append(Remark(Path(path), f"no prices for {some(empty)}."))
+    for line in each_once(remark for remark in remarks if remark.is_warning)[:MOST_NAMED]:
+        warnings.warn(line, stacklevel=2)
+    return bars.to_frame()
+
+
+def read_files(path: str | Path, remarks: list[Remark], **options: Any) -> Bars:
+    """The rows of a file or a folder. `options` are those of `read_chunks`."""
     files = price_files(path)
-    if symbol is not None and len(files) > 1:
+    if options.get("symbol") is not None and len(files) > 1:
         raise InputError(
             f"{path}: --symbol names one file's symbol, but here are {len(files)} files."
         )
-    keep = [keep] if isinstance(keep, str) else keep
-    read = partial(read_chunks, symbol=symbol, dates=dates, columns=columns, decimal=decimal)
-    parts = [part for file in files for part in read(file, keep=keep)]
-    if lacking := [name for name in keep if not any(name in part.columns for part in parts)]:
-        raise InputError(f"{path}: there is no column {lacking[0]!r} to keep.")
-    symbols = dict.fromkeys(name for part in parts for name in part.symbols)
+    parts = {file: list(read_chunks(file, remarks, **options)) for file in files}
+    chunks = [chunk for own in parts.values() for chunk in own]
+    symbols = dict.fromkeys(name for chunk in chunks for name in chunk.symbols)
     limits.check_limit(path, len(symbols), limits.MAX_SYMBOLS, "symbols", "Read fewer at once.")
-    bars = combine(parts, list(symbols))
-    if len(parts) > 1:  # files may overlap, and come in any order
+    bars = combine(chunks, list(symbols))
+    if len(chunks) > 1:  # they may overlap, and come in any order
         bars = bars.in_order()
-    bars = bars.where(~np.isnan(bars.close))
-    if empty := [name for name, count in zip(bars.symbols, bars.counts, strict=True) if not count]:
-        warnings.warn(f"{path}: no prices for {some(empty)}.", stacklevel=2)
-    return bars.to_frame()
+    if len(files) == 1 or not (repeated := np.unique(bars.owner[superseded(bars)])).size:
+        return bars
+    merged = [_merged(bars.select([bars.symbols[i]]), parts, remarks) for i in repeated]
+    return combine([bars.where(~np.isin(bars.owner, repeated)), *merged], bars.symbols)
+
+
+def _merged(rows: Bars, parts: Mapping[Path, list[Bars]], remarks: list[Remark]) -> Bars:
+    """One symbol's rows from files that overlap, merged as an ingest merges them."""
+    (symbol,) = rows.symbols
+    held = {file: [c for c in chunks if symbol in c.position] for file, chunks in parts.items()}
+    versions = {
+        file: combine(chunks, [symbol]).in_order() for file, chunks in held.items() if chunks
+    }
+    files = sorted(versions, key=lambda file: (versions[file].date[-1], file.stat().st_mtime))
+    bars = versions[files[0]]
+    for earlier, file in pairwise(files):
+        merged = merge_bars(bars, versions[file], (str(earlier), str(file)))
+        if merged.refused:
+            raise InputError(f"{symbol}: {merged.refused}")
+        if merged.note:
+            remarks.append(Remark(file, f"{symbol} is in {earlier} too. {merged.note}"))
+        bars = merged.bars
+    at = rows.date.searchsorted(bars.date, "right") - 1
+    return replace(bars, columns={name: values[at] for name, values in rows.columns.items()})
 
 
 def read_chunks(
     file: str | Path,
+    remarks: list[Remark],
     *,
     symbol: str | None = None,
-    dates: str | None = None,
     columns: Mapping[str, str] | None = None,
-    decimal: str | None = None,
     keep: Sequence[str] = (),
+    **formats: str | None,
 ) -> Iterator[Bars]:
-    """One file's rows, with empty ones, duplicates and bad prices. A symbol may span chunks."""
+    """One file's rows, with empty ones, duplicates and bad prices. A symbol may span chunks.
+
+    What the user should know of the reading is added to `remarks`. `formats` are as for
+    `read_table`.
+    """
     if symbol is not None and not _is_symbol(symbol := symbol.strip()):
         raise InputError(f"{symbol[:70]!r} {_SYMBOL_RULE}")
     layout = None
     seen: dict[str, None] = {}
-    for table in read_parts(file, CHUNK_ROWS, dates=dates, decimal=decimal):
+    for table in read_parts(file, CHUNK_ROWS, False, **formats):
         if not len(table):
             if table.sheet.header.written is None and table.symbol_column:
                 return  # a store keeps an empty Parquet file, so that its folder always opens
             raise InputError(f"{table.path}: the file has no rows of prices.")
-        layout = layout or find_layout(table, columns)
-        bars = _bars(
-            table, layout, first=not seen, name=symbol or symbol_from_name(table.path), keep=keep
-        )
+        if layout is None:
+            layout = find_layout(table, columns)
+            remarks += on_layout(table, layout, keep)
+        name = symbol or symbol_from_name(table.path)
+        bars = _bars(table, layout, not seen, name, keep, remarks)
+        if not all(map(str.isascii, bars.symbols)) and (hint := table.sheet.encoding_hint):
+            remarks.append(Remark(table.path, f"check the letters of its symbols.{hint}"))
         seen |= dict.fromkeys(bars.symbols)
         limits.check_limit(table.path, len(seen), limits.MAX_SYMBOLS, "symbols")
         if symbol is not None and len(seen) > 1:
@@ -146,8 +177,10 @@ def read_chunks(
         yield bars if symbol is None else replace(bars, symbols=(symbol,))
 
 
-def _bars(table: Table, layout: Layout, first: bool, name: str, keep: Sequence[str]) -> Bars:
-    table, splits = _without_events(_shares_only(table), layout)
+def _bars(
+    table: Table, layout: Layout, first: bool, name: str, keep: Sequence[str], remarks: list[Remark]
+) -> Bars:
+    table, events = _without_events(_shares_only(table), layout)
     stamps = table.times(layout.date)
     if (undated := np.isnat(stamps.local)).any():
         _refuse_undated_closes(table.where(undated), layout)
@@ -156,13 +189,16 @@ def _bars(table: Table, layout: Layout, first: bool, name: str, keep: Sequence[s
     if not len(table):
         raise InputError(f"{table.path}: the file has no rows of prices.")
     days = stamps.days
+    if (late := days_late(table.path, stamps)).any():
+        days = days - late.astype("timedelta64[D]")
+        remarks.append(Remark(table.path, _DAY_LATE))
     date = pa.array(days)
     own = {OWN + name: _own(table, found) for name in keep if (found := table.spelling(name))}
     parts = []
     for owner, fields in layout.groups.items():
         values = _values(table, fields)
-        for day, ratio in splits:
-            values["split"] = np.where(days == day, ratio, values.get("split", np.nan))
+        for field, day, value in events:
+            values[field] = np.where(days == day, value, values.get(field, np.nan))
         owners = (
             read_symbols_column(table, layout.symbol)
             if layout.symbol
@@ -173,6 +209,7 @@ def _bars(table: Table, layout: Layout, first: bool, name: str, keep: Sequence[s
     if first:
         check_daily(table.path, bars, lambda: _times_a_day(table, layout, stamps))
         check_local(table.path, stamps)
+        check_week(table.path, bars)
     return bars
 
 
@@ -183,8 +220,12 @@ def _values(table: Table, fields: Fields) -> dict[str, np.ndarray]:
             values[field] = matches(table.strings(name), "(?i)^(true|1)$")
         elif field == "split":
             values[field] = _splits(table, name)
-        else:
-            values[field] = table.numbers(name)
+        elif field in CASH:
+            with suppress(InputError):  # it only serves a check, so words in it stop no reading
+                values[field] = table.numbers(name)
+        else:  # the checks blank an infinite value, but no bar stands without its close
+            numbers = table.numbers(name, field != "close" or name == fields.get("adj_close"))
+            values[field] = np.abs(numbers) if fold(name) in SIGNED else numbers
     return values
 
 
@@ -219,16 +260,21 @@ def _shares_only(table: Table) -> Table:
     return table
 
 
-def _without_events(table: Table, layout: Layout) -> tuple[Table, list[tuple[Days, float]]]:
-    """The rows that are bars, and the day and ratio of each split among the others."""
+def _without_events(table: Table, layout: Layout) -> tuple[Table, list[tuple[str, Days, float]]]:
+    """The rows that are bars, and the field, day and value of each event among the others."""
     name = layout.groups.get("", {}).get("open")
     if name is None or layout.symbol or not is_text(table.cells(name)):
         return table, []
     events = matches(table.cells(name), _EVENT)
     if not events.any():
         return table, []
-    days, ratios = table.days(layout.date)[events], _ratios(table.where(events).strings(name))
-    return table.where(~events), [(d, r) for d, r in zip(days, ratios, strict=True) if r > 0]
+    days, cells = table.days(layout.date)[events], table.where(events).strings(name)
+    columns = {"split": _ratios(cells)}
+    for field in CASH:
+        found = pc.extract_regex(cells, rf"(?i)^(?P<cash>\d*\.?\d+) ?{field.replace('_', ' ')}")
+        columns[field] = np.asarray(pc.struct_field(found, 0).cast(pa.float64()))
+    listed = [(f, days[i], own[i]) for f, own in columns.items() for i in np.flatnonzero(own > 0)]
+    return table.where(~events), listed
 
 
 def _refuse_undated_closes(undated: Table, layout: Layout) -> None:

@@ -8,8 +8,10 @@ import pyarrow as pa
 
 from nextclose.io.headers import Header, Row
 
+SET_ENCODING = 'Set `encoding` in nextclose.toml, such as "cp1250", or save it as "CSV UTF-8".'
+
 _HEAD_CELLS = 20_000
-_HEAD_ROWS = 200  # how far down a header is looked for
+HEAD_ROWS = 200  # how far down a header is looked for
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,21 @@ class Sheet:
     columns: list[pa.ChunkedArray]
     place: Callable[[int], str]
     separator: str | None = None
+    guessed_encoding: str | None = None  # None for Unicode, which is no guess
+
+    @property
+    def encoding_hint(self) -> str:
+        """For the end of a message that quotes the file's words."""
+        if not self.guessed_encoding:
+            return ""
+        return f" It was read as {self.guessed_encoding}, which is a guess. {SET_ENCODING}"
 
 
 def head_of(rows: Iterable[Row]) -> list[Row]:
     """Enough of the first rows to find the header in."""
     head: list[Row] = []
     cells = 0
-    for row in islice(rows, _HEAD_ROWS):
+    for row in islice(rows, HEAD_ROWS):
         head.append(row)
         cells += len(row)
         if cells > _HEAD_CELLS and len(head) > 10:

@@ -1,14 +1,17 @@
-"""Whether a file's bars are daily."""
+"""Whether a file's bars are daily, and dated by their own days."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from nextclose.arrays import Mask
+from nextclose.bars.calendar_choice import OWN_ZONE
 from nextclose.bars.table import Bars
 from nextclose.errors import InputError
 from nextclose.io.dates import Stamps
 
+_MORNING = np.timedelta64(7, "h")  # no exchange opens earlier
 _ENOUGH = 4  # steps between bars, below which their spacing says nothing
 
 
@@ -36,13 +39,45 @@ def check_daily(file: Path, bars: Bars, times_a_day: Callable[[], float]) -> Non
 
 
 def check_local(file: Path, stamps: Stamps) -> None:
-    """Refuse bars of an eastern market whose midnights became the evening before in UTC."""
-    if stamps.offset[0] != 0 or stamps.offset.any():
+    """Refuse bars whose midnights became the evening before, in UTC or further west."""
+    if not (stamps.offset[0] <= 0 and (stamps.offset <= 0).all()):
         return
     days = stamps.days[stamps.local - stamps.days >= np.timedelta64(11, "h")]
     sundays, fridays = (np.is_busday(days, weekmask=day).sum() for day in ("Sun", "Fri"))
     if sundays >= _ENOUGH and not fridays:
         raise InputError(
-            f"{file}: the times are in UTC and run from Sunday to Thursday, so each bar seems to "
-            "be dated a day early. Write the dates in the exchange's own time zone."
+            f"{file}: the times are in {'a western zone' if stamps.offset.any() else 'UTC'} and "
+            f"run from Sunday to Thursday, so each bar seems to be dated a day early. {OWN_ZONE}"
+        )
+
+
+def days_late(file: Path, stamps: Stamps) -> Mask:
+    """Which bars closed in the west, and are stamped in the small hours of an eastern zone."""
+    if not (stamps.offset > 0).any():
+        return np.zeros(len(stamps.local), bool)
+    clock = stamps.local - stamps.days
+    suspect = (stamps.utc < stamps.days) & (clock > np.timedelta64(0)) & (clock < _MORNING)
+    days = stamps.days[suspect]
+    if not days.size or np.is_busday(days, weekmask="Sun Mon").any():
+        return np.zeros(len(suspect), bool)
+    if not np.is_busday(days, weekmask="Sat").any():
+        raise InputError(
+            f"{file}: a bar stamped {stamps.local[suspect][0].item():%F %H:%M} may be that day's, "
+            f"or the close of the day before in a market further west. {OWN_ZONE}"
+        )
+    return np.asarray(suspect)
+
+
+def check_week(file: Path, bars: Bars) -> None:
+    """Refuse a symbol that trades from Tuesday to Saturday, as no exchange does."""
+    weekday = (bars.date.view(np.int64) + 3) % 7  # from Monday
+    if not (weekday == 5).any():
+        return
+    places = (7 * bars.owner + weekday)[bars.close > 0]
+    counts = np.bincount(places, minlength=7 * len(bars.symbols)).reshape(-1, 7)
+    late = (counts[:, 5] >= 2) & (counts[:, 5] > 10 * (counts[:, 0] + counts[:, 6]))
+    if late.any():
+        raise InputError(
+            f"{file}: the bars of {bars.symbols[late.argmax()]} run from Tuesday to Saturday, so "
+            f"each seems to be dated a day late. {OWN_ZONE}"
         )

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from nextclose.arrays import Array, Days, Mask
 from nextclose.errors import InputError, suggestion
-from nextclose.io.cells import CellError, filled, is_text, matches, present, trimmed
+from nextclose.io.cells import CellError, filled, is_text, matches, present, refuse, trimmed
 from nextclose.io.columns import FIELDS, fold, named
 from nextclose.io.dates import (
     ORDERS,
@@ -30,7 +30,6 @@ from nextclose.io.delimited import read_delimited
 from nextclose.io.headers import footer_length
 from nextclose.io.numerals import (
     customary_decimal,
-    finite,
     is_plain,
     looks_numeric,
     parse_numbers,
@@ -39,14 +38,16 @@ from nextclose.io.numerals import (
 from nextclose.io.parquet import read_parquet, sheet_of
 from nextclose.io.sheets import Sheet
 from nextclose.io.workbooks import read_workbook
+from nextclose.text import text_encoding
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _PARQUET = (".parquet", ".pq")
-_WORKBOOKS = (".xlsx", ".xlsm")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 EXTENSIONS = (".csv", ".tsv", ".txt", *_PARQUET, *_WORKBOOKS)
-_SAMPLE = 50  # rows that show what a column holds
+_SAMPLE = 50  # rows that show whether a column holds dates, numbers or words
+_HEAD = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,8 @@ class Table:
         """The column's name as the file spells it."""
         if found := self.spelling(name):
             return found
-        raise InputError(f"{self.path}: no column {name!r}. {suggestion(name, self.names)}")
+        advice = suggestion(name, self.names) + self.sheet.encoding_hint
+        raise InputError(f"{self.path}: no column {name!r}. {advice}")
 
     def spelling(self, name: str) -> str | None:
         """As `find`, but None if there is no such column."""
@@ -103,19 +105,21 @@ class Table:
             )
         return self.sheet.columns[position]
 
-    def numbers(self, name: str) -> Array:
-        """A column as floats, with NaN for a blank."""
+    def numbers(self, name: str, infinite: bool = False) -> Array:
+        """A column as floats, with NaN for a blank. Text may say `inf` only if `infinite`."""
         cells = self.cells(name)
         with self.blaming(name):
             if is_text(cells):
-                return parse_numbers(cells, self._decimal)
-            if pa.types.is_decimal(cells.type):  # by way of text, the nearest float is found
-                return parse_numbers(cells.cast(pa.string()), ".")
-            if not _holds_numbers(cells):
+                values = parse_numbers(cells, self._decimal)
+            elif pa.types.is_decimal(cells.type):  # by way of text, the nearest float is found
+                values = parse_numbers(cells.cast(pa.string()), ".")
+            elif _holds_numbers(cells):
+                values = np.asarray(cells.cast(pa.float64(), safe=False))
+            else:
                 raise CellError(0, "is no number. Choose another column.")
-            if self.sheet.separator:
-                return finite(cells)
-        return np.asarray(cells.cast(pa.float64(), safe=False))
+            if not infinite and (self.sheet.separator or is_text(cells)):
+                refuse(np.isinf(values), "is no finite number. Correct it, or leave it empty.")
+        return values
 
     def is_numeric(self, name: str) -> bool:
         """Whether the column holds mostly numbers. `numbers` reports any cell that is none."""
@@ -190,6 +194,12 @@ class Table:
         sheet = replace(self.sheet, columns=columns, place=lambda row: place(int(rows[row])))
         return replace(self, sheet=sheet)
 
+    @cached_property
+    def head(self) -> "Table":
+        """Enough of the first rows to show what each column holds."""
+        columns = [cells.slice(0, _HEAD) for cells in self.sheet.columns]
+        return replace(self, sheet=replace(self.sheet, columns=columns))
+
     @contextmanager
     def blaming(self, name: str) -> Iterator[None]:
         """Word a fault in a cell of this column for the user."""
@@ -201,7 +211,8 @@ class Table:
                 where += f", {self.sheet.place(error.row)}"
                 with suppress(OverflowError, ValueError):
                     value = repr(str(self.cells(name)[error.row].as_py() or "").strip()[:70])
-            raise InputError(f"{where}, column {name!r}: {value} {error}") from None
+            hint = "" if value.isascii() else self.sheet.encoding_hint
+            raise InputError(f"{where}, column {name!r}: {value} {error}{hint}") from None
 
     def _measures(self, name: str) -> bool:
         """Whether a column of numbers holds quantities. Whole ones may be symbols, as in Tokyo."""
@@ -237,9 +248,12 @@ class Table:
         return self.dates or next(filter(None, map(proven_order, dated)), None)
 
 
-def read_table(path: str | Path, *, dates: str | None = None, decimal: str | None = None) -> Table:
-    """The table in a text, Parquet or xlsx file, without titles, blank rows and totals."""
-    (table,) = read_parts(path, None, dates=dates, decimal=decimal)
+def read_table(path: str | Path, **formats: str | None) -> Table:
+    """The table in a text file, Parquet file or workbook, without titles, blank rows and totals.
+
+    `formats` are `dates`, `decimal` and `encoding`, for what the file leaves open.
+    """
+    (table,) = read_parts(path, None, False, **formats)
     if not len(table):
         raise InputError(f"{table.path}: the file has no rows of data.")
     return table
@@ -248,10 +262,11 @@ def read_table(path: str | Path, *, dates: str | None = None, decimal: str | Non
 def read_parts(
     path: str | Path,
     rows: int | None,
+    footer: bool = False,
     *,
     dates: str | None = None,
     decimal: str | None = None,
-    footer: bool = False,
+    encoding: str | None = None,
 ) -> Iterator[Table]:
     """A Parquet file in parts of so many rows, and any other file whole.
 
@@ -260,16 +275,16 @@ def read_parts(
     for option, value, choices in (("dates", dates, ORDERS), ("decimal", decimal, (".", ","))):
         if value is not None and value not in choices:
             raise InputError(f"{option} is {value!r}. Choose {choices[0]!r} or {choices[1]!r}.")
-    file = Path(path).expanduser()
+    file, encoding = Path(path).expanduser(), encoding and text_encoding(encoding)
     suffix = file.suffix.lower()
     try:
         if not file.is_file():
             cause = "this is no regular file" if file.exists() else "no such file"
-            raise InputError(f"{file}: {cause}. Name a CSV, Parquet or xlsx file.")
+            raise InputError(f"{file}: {cause}. Name a CSV, Parquet or Excel file.")
         if suffix in _PARQUET:
             yield from (Table(file, sheet, dates, decimal) for sheet in read_parquet(file, rows))
         else:
-            sheet = read_workbook(file) if suffix in _WORKBOOKS else read_delimited(file)
+            sheet = read_workbook(file) if suffix in _WORKBOOKS else read_delimited(file, encoding)
             yield _without_filler(Table(file, sheet, dates, decimal), footer)
     except OSError as error:
         raise InputError(f"{file}: {error.strerror or 'it cannot be read'}.") from None
@@ -339,10 +354,10 @@ def _holds_numbers(cells: pa.ChunkedArray) -> bool:
 
 
 def _starts_dated(cells: pa.ChunkedArray) -> bool:
-    try:
-        return len(parse_dates(_sample(cells, 1), ORDERS[0]).local) > 0
-    except CellError:
-        return False
+    for count in (1, _SAMPLE):  # only the steps between some numbers show them to be dates
+        with suppress(CellError):
+            return len(parse_dates(_sample(cells, count), ORDERS[0]).local) > 0
+    return False
 
 
 def _holds_dates(cells: pa.ChunkedArray) -> bool:

@@ -29,7 +29,7 @@ def defined_presets(config: Config) -> dict[str, Settings]:
     series = {}
     for name, table in config.series.items():
         try:
-            one = Series(**{"dates": config.dates, "decimal": config.decimal, **table})
+            one = Series(**{**config.formats, **table})
         except InputError as error:
             raise InputError(f"{config.path}: series {name!r}: {error}") from None
         file = (config.path.parent if config.path else Path.cwd()) / one.path.expanduser()

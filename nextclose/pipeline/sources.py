@@ -10,7 +10,7 @@ import pandas as pd
 from toolz import groupby, partition_all
 
 from nextclose import clock
-from nextclose.bars.calendar_choice import choose_calendars
+from nextclose.bars.calendar_choice import choose_calendars, misdated, with_weekends
 from nextclose.bars.checks import check_bars, date_notes, missing_days
 from nextclose.bars.grouping import combine
 from nextclose.bars.table import Bars
@@ -67,6 +67,10 @@ class FrameSource:
         self.listed = list(compress(received.symbols, is_listed))
         self._received, self._until = received, until or date.max
         self._choices = choose_calendars(received, calendars, calendar)
+        for symbol in with_weekends(received):
+            choice = self._choices[symbol]
+            if fault := misdated(received.select([symbol]), choice.code, choice.how):
+                raise InputError(f"{symbol}: {fault}")
         members = groupby(lambda s: get_calendar(self._choices[s].code).code, self._choices)
         groups = [part for own in members.values() for part in partition_all(SHARD_SIZE, own)]
         self._shards, infos, notes = zip(

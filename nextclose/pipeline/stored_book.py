@@ -35,7 +35,7 @@ def stored_book(
     if len(chosen) > 1:
         raise InputError("Risk takes one preset.")
     stored = read_symbols(store)
-    held = read_holdings(file, stored, project.decimal)
+    held = read_holdings(file, stored, **project.formats)
     named = join_symbols(symbol for symbol in held.symbols if symbol in stored)
     found = scope(store, project, chosen, named, as_of).closed()
     absences = found.absences

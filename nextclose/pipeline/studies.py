@@ -13,7 +13,7 @@ from nextclose.export import export
 from nextclose.io.tables import EXTENSIONS
 from nextclose.outfile import check_out, check_spares
 
-_FORMAT_SETTING = re.compile(rb"(?m)^[^#\n]*(dates|decimal|columns)")
+_FORMAT_SETTING = re.compile(rb"(?m)^[^#\n]*(dates|decimal|encoding|columns)")
 
 
 def carry_out(request: StudyRequest, config: str | None, store: str | None) -> Study:
@@ -73,4 +73,4 @@ def _formats(dates: str | None, config: str | None) -> dict[str, Any]:
     from nextclose.config import load_config
 
     given = load_config(config)
-    return {"dates": dates or given.dates, "decimal": given.decimal, "columns": given.columns}
+    return {**given.formats, "dates": dates or given.dates, "columns": given.columns}

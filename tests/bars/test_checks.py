@@ -55,7 +55,7 @@ def dirty(seed, symbol="A", count=260):
     for row in rng.integers(0, count, 40):
         rows = slice(row, row + rng.choice([1, 1, 2, 3, 30]))
         factor = rng.choice([100, 0.01, 2, 0.5, 0.63, 3.3])
-        match rng.integers(7):
+        match rng.integers(8):
             case 0 | 1:
                 values[rows, :5] *= factor
             case 2:
@@ -68,6 +68,10 @@ def dirty(seed, symbol="A", count=260):
                 values[rows, :4], values[rows, 5] = values[row - 1, 3], 0
             case 6:
                 values[row : row + 50 : 2, :5] *= factor
+            case 7:  # a dividend in the close, in the adjusted close, in both or in the list alone
+                frame.loc[row, "dividend"] = values[row - 1, 3] * rng.choice([0.02, 0.08, 0.3])
+                values[row:, :4] *= rng.choice([1, 0.92, 0.7])
+                values[row:, 4] *= rng.choice([1, 0.92, 0.7, 1.08])
     frame[list(VALUES)] = values
     frame.loc[rng.integers(0, count, 3), "split"] = 2
     twins = frame.sample(9, random_state=rng)
@@ -233,7 +237,8 @@ def test_neither_later_bars_nor_other_symbols_matter(seed, days):
 @given(SEEDS, st.floats(1e-6, 1e6), st.floats(1e-6, 1e6))
 def test_units_do_not_matter(seed, price, volume):
     frame = dirty(seed)
-    plain, other = check(frame), check(scaled(frame, price).assign(volume=frame.volume * volume))
+    rescaled = scaled(frame, price, columns=frame.columns.intersection([*PRICES, "dividend"]))
+    plain, other = check(frame), check(rescaled.assign(volume=frame.volume * volume))
     assert (findings(plain), set_aside(plain)) == (findings(other), set_aside(other))
 
 

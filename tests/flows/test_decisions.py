@@ -41,7 +41,9 @@ def test_risk_is_pythons_with_or_without_the_working_files(cli):
     result = cli("risk", "held.csv", "--backtest", "--out", "days.xlsx", "--report", "past.html")
     with pytest.warns(UserWarning, match="NOPE"):
         past = nextclose.backtest_risk(BARS, "held.csv")
-    pd.testing.assert_frame_equal(pd.read_excel("days.xlsx"), past, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        pd.read_excel("days.xlsx", engine="openpyxl"), past, check_dtype=False
+    )
     for text in (result.stdout, Path("past.html").read_text()):
         assert "Kupiec p" in text and "leave out NOPE" in text
     assert "is the input" in cli("risk", "held.csv", "--out", "held.csv").stderr
@@ -80,7 +82,7 @@ def test_forecasts_are_sorted_exported_and_cut_short_for_a_terminal(cli, monkeyp
     order = rows.sort_values("volatility", ascending=False).symbol.tolist()
     for name, read in {
         "f.csv": pd.read_csv,
-        "f.xlsx": pd.read_excel,
+        "f.xlsx": lambda name: pd.read_excel(name, engine="openpyxl"),
         "f.parquet": pd.read_parquet,
     }.items():
         assert cli("forecasts", "--sort", "-volatility", "--out", name).exit_code == 0

@@ -159,3 +159,28 @@ def test_status_loads_no_heavy_library(cli):
         "print({'prefect', 'pandas', 'scipy', 'exchange_calendars'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("\nset()\n")
+
+
+def test_an_ingest_says_once_what_it_took_and_merges_no_unlike_files(cli):
+    Path("nextclose.toml").write_text('encoding = "cp1251"')
+    Path("inbox").mkdir()
+    frame = walk(["A", "B", "C"], "2023-12-01").rename(columns={"close": "Закрытие"})
+    for name, (_, own) in zip(["A", "B", "B (1)"], frame.groupby("symbol"), strict=True):
+        own[["date", "Закрытие"]].to_csv(f"inbox/{name}.csv", index=False, encoding="cp1251")
+    result = cli("ingest", "--files", "inbox")
+    assert result.stderr.count("took 'date' as date, 'Закрытие' as close.") == 1
+    assert "B.csv" in (failure := result.stderr.splitlines()[-2]) and "B (1).csv" in failure
+    assert result.exit_code == 3 and set(status(cli)) == {"A"}
+
+
+def test_a_corrected_file_withdraws_a_repair(cli):
+    frame = walk(["A"], "2023-10-02").assign(dividend=0.0)
+    frame["adj_close"] = frame["close"]
+    frame.loc[frame.index[-5] :, ["open", "high", "low", "close", "adj_close"]] *= 0.8
+    for cash, reasons in ((0.2 * frame["close"].iloc[-6], ["wrong adjustment"]), (0, [])):
+        frame.loc[frame.index[-5], "dividend"] = cash
+        save(frame, "A.csv")
+        assert cli("ingest", "--files", "A.csv").exit_code == 0
+        assert pd.read_parquet(STORE / "rejected")["reason"].tolist()[:1] == reasons
+        assert pd.read_parquet(STORE / "bars")["dividend"].max() == cash
+    assert cli("repair").stdout == "Every file is whole.\n"

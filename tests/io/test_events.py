@@ -92,3 +92,8 @@ def test_the_name_of_the_dates_can_say_their_kind(read):
 def test_a_fault_is_named_with_its_place(read, old, new, message):
     with pytest.raises(InputError, match=message):
         read(CLEAN.replace(old, new))
+
+
+def test_a_last_event_without_its_date_is_no_footer(read):
+    with pytest.raises(InputError, match=r"line 5.*Give every event its date"):
+        read(CLEAN + "C,,earnings,,,\n")

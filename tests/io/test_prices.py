@@ -8,7 +8,8 @@ from pandas.testing import assert_frame_equal
 from nextclose import InputError, read_prices
 from nextclose.bars.table import SCHEMA, Bars
 from nextclose.io import prices
-from nextclose.io.prices import price_files, read_chunks
+from nextclose.io.folders import price_files
+from nextclose.io.prices import read_chunks
 
 NAMELESS = ("nasdaq/", "investing_", "marketwatch_wsj/Historical")
 BAR = {"open": 10.0, "high": 12.5, "low": 9.5, "close": 11.25, "volume": 1500.0}
@@ -154,7 +155,7 @@ def test_splits_are_ratios_on_their_day_only(read):
 def test_rows_arrive_as_received(tmp_path):
     file = tmp_path / "X.csv"
     file.write_text("Date,Close\n2024-01-17,null\n2024-01-16,-1\n2024-01-16,0\n,\n")
-    (bars,) = read_chunks(file)
+    (bars,) = read_chunks(file, [])
     np.testing.assert_array_equal(bars.close, [-1, 0, np.nan])
     assert np.isnan(bars.adj_close).all()
 
@@ -171,7 +172,7 @@ def test_long_parquet_streams(tmp_path, monkeypatch):
     monkeypatch.setattr(prices, "CHUNK_ROWS", 5)
     expected, file = long_frame(), tmp_path / "long.parquet"
     expected.to_parquet(file)
-    assert [part.symbols for part in read_chunks(file)] == [("A",), ("A", "B"), ("B",)]
+    assert [part.symbols for part in read_chunks(file, [])] == [("A",), ("A", "B"), ("B",)]
     assert_same_bars(read_prices(file), expected)
 
 

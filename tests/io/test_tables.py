@@ -249,7 +249,54 @@ def test_text_that_parquet_stores_once_counts_in_full(tmp_path, monkeypatch):
         read_table(tmp_path / "t.parquet")
 
 
-def test_text_in_another_encoding_is_refused(tmp_path):
-    (tmp_path / "t.csv").write_text("x\n1\n", encoding="utf-16")
-    with pytest.raises(InputError, match="CSV UTF-8"):
-        read_table(tmp_path / "t.csv")
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *((unicode, "Clôture 終値") for unicode in ("utf-8", "utf-8-sig", "utf-16", "utf-32")),
+        ("cp1252", "Eröffnung"),
+        ("gbk", "收盘价"),
+        ("cp932", "終値"),
+    ],
+)
+def test_the_encoding_is_guessed(tmp_path, encoding, name):
+    rows = "".join(f"{n};{n},5\r\n" for n in range(200))
+    (tmp_path / "t.csv").write_bytes(f"Nr;{name}\r\n{rows}".encode(encoding))
+    assert read_table(tmp_path / "t.csv").numbers(name).tolist() == [n + 0.5 for n in range(200)]
+
+
+def test_a_wrong_guess_is_named_and_can_be_overruled(tmp_path):
+    (file := tmp_path / "t.csv").write_text("Nr;Закрытие\n1;2\n", "cp1251")
+    with pytest.raises(InputError, match=r"no column 'Закрытие'.*is a guess.*`encoding`"):
+        read_table(file).numbers("Закрытие")
+    assert read_table(file, encoding="cp1251").numbers("Закрытие").tolist() == [2]
+    with pytest.raises(InputError, match=r"no text in utf-8.*`encoding`"):
+        read_table(file, encoding="utf-8")
+    for unknown in ("cyril", "hex"):
+        with pytest.raises(InputError, match=f"encoding '{unknown}' is unknown"):
+            read_table(file, encoding=unknown)
+
+
+def test_a_first_accent_far_down_is_utf_8_or_a_clear_error(tmp_path):
+    text = "n,name\n" + "1,Acme\n" * 40_000 + "2,Nestlé\n"
+    (file := tmp_path / "t.csv").write_text(text, "utf-8")
+    assert read_table(file).text("name")[-1] == "Nestlé"
+    file.write_text(text, "cp1252")
+    with pytest.raises(InputError, match="`encoding`"):
+        read_table(file)
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"PK\x03\x04 cut short", b"\xd0\xcf\x11\xe0" + bytes(600)]
+)
+def test_a_damaged_workbook_is_refused(tmp_path, content):
+    (tmp_path / "t.xls").write_bytes(content)
+    with pytest.raises(InputError, match="no readable workbook"):
+        read_table(tmp_path / "t.xls")
+
+
+def test_a_stray_cell_in_a_far_corner_is_refused_at_once(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="limit"):
+        read_table(tmp_path / "t.xlsx")

@@ -59,6 +59,7 @@ def test_the_first_write_migrates_it_and_the_record_goes_on(cli, old):
     result = cli("remove", "LATE")
     assert "from format 1 to" in result.stderr
     assert_whole({folder: table for folder, table in old.items() if folder != "symbols"})
+    assert pd.read_parquet(STORE / "bars")["dividend"].isna().all()
     assert pd.read_parquet(STORE / "skipped")["reason_code"].tolist() == ["stale"]
     assert "forecast_return" in pd.read_parquet(*STORE.glob("walks/*"))
 

@@ -161,8 +161,8 @@ def _reply(symbol: str, frame: pd.DataFrame, metadata: Any) -> Reply:
     days = pd.DatetimeIndex(frame.index).tz_localize(None).to_numpy("datetime64[D]")
     values = (frame[name].to_numpy(float) for name in _COLUMNS)
     splits = frame["Stock Splits"].to_numpy(float)
-    rest = np.where(splits > 0, splits, np.nan), np.zeros(len(days), bool)
-    paid = frame["Dividends"].to_numpy(float)
+    paid, gains = frame.reindex(columns=["Dividends", "Capital Gains"]).to_numpy(float).T.copy()
+    rest = np.where(splits > 0, splits, np.nan), np.zeros(len(days), bool), paid, gains
     session = (metadata.get("currentTradingPeriod") or {}).get("regular") or {}
     start, end = (_moment(session.get(name)) for name in ("start", "end"))
     return Reply(

@@ -44,7 +44,7 @@ def read_event_files(store: Store, request: IngestRequest) -> list[EventFile]:
     for file in unread_event_files(store, request):
         try:
             stamp = file_stamp(file, request)
-            events = read_events_file(file.path, request.dates, request.config.decimal)
+            events = read_events_file(file.path, **request.formats)
             files.append(EventFile(_source(file), stamp, events))
         except InputError as error:
             if file.named:

@@ -14,6 +14,7 @@ from nextclose import limits
 from nextclose.bars.arrivals import Arrival, Delivery, Outcome
 from nextclose.errors import InputError
 from nextclose.io.prices import read_chunks
+from nextclose.io.remarks import Remark, each_once
 from nextclose.pipeline.ingest.columns import parking_columns, store_columns
 from nextclose.pipeline.ingest.request import RETIRED, Ingested, IngestRequest, InputFile
 from nextclose.pipeline.runner import Runner, split
@@ -36,6 +37,7 @@ class _Reading:
     error: str | None = None
     columns: Path = Path()  # where its own columns are parked, if it has any
     saved: datetime | None = None
+    remarks: Sequence[Remark] = ()
 
 
 def ingest_files(
@@ -65,6 +67,7 @@ def ingest_files(
         sound = sorted((r for r in readings if not r.error), key=lambda r: r.saved or request.now)
         parked = [(reading.columns, reading.pieces) for reading in sound]
         store_columns(store, parked, outcomes, given if request.replace else ())
+    result.notes += each_once(remark for reading in readings for remark in reading.remarks)
     result.add(outcomes)
     result.bad_files += [reading.error for reading in readings if reading.error]
     result.notes += _notes(stored, outcomes, given & retired)
@@ -108,20 +111,21 @@ def read_files(files: Sequence[InputFile], request: IngestRequest, folder: Path)
     readings = []
     with (folder / uuid4().hex).open("wb") as spill:
         for file in files:
+            remarks: list[Remark] = []
             try:
                 stamp = file_stamp(file, request)
                 saved = datetime.fromtimestamp(_stat(file).st_mtime, UTC)
                 chunks = read_chunks(
                     file.path,
+                    remarks,
                     symbol=request.symbol if file.given else None,
-                    dates=request.dates,
-                    decimal=request.config.decimal,
                     columns=request.config.columns or None,
                     keep=request.kept_columns,
+                    **request.formats,
                 )
                 own = folder / uuid4().hex
                 pieces = park(spill, file.path, saved, parking_columns(chunks, own))
-                readings.append(_Reading(file, stamp, pieces, columns=own, saved=saved))
+                readings.append(_Reading(file, stamp, pieces, None, own, saved, remarks))
             except InputError as error:
                 readings.append(_Reading(file, error=str(error)))
     return readings
@@ -247,6 +251,6 @@ def _stat(file: InputFile) -> os.stat_result:
 def file_stamp(file: InputFile, request: IngestRequest) -> str:
     """A text that changes with the file, and with the options that it is read by."""
     status, config = _stat(file), request.config
-    options = request.dates, config.decimal, config.columns, config.calendar, config.calendars
+    options = request.formats, config.columns, config.calendar, config.calendars
     digest = hashlib.sha256(repr((*options, *request.kept_columns)).encode()).hexdigest()[:16]
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{digest}"

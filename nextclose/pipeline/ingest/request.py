@@ -14,7 +14,7 @@ from nextclose.bars.arrivals import Listing, Outcome, State
 from nextclose.calendars.trading_days import get_calendar
 from nextclose.config import Config, load_config
 from nextclose.errors import InputError, NextcloseError
-from nextclose.io.prices import price_files
+from nextclose.io.folders import price_files
 from nextclose.model.configured import defined_presets
 from nextclose.model.settings import own_columns
 from nextclose.storage.store import Store
@@ -69,6 +69,11 @@ class IngestRequest:
     @cached_property
     def has_given_files(self) -> bool:
         return any(file.given for file in self.files)
+
+    @property
+    def formats(self) -> dict[str, str | None]:
+        """How to read a table where its file leaves that open."""
+        return self.config.formats | {"dates": self.dates}
 
     @property
     def calendar_for_new(self) -> str | None:

@@ -375,3 +375,18 @@ def test_yahoos_own_replies_are_stored_as_sent(evening, yahoo, shared, name, cal
 def test_bars_that_are_not_daily_are_refused(evening, yahoo):
     yahoo.edit("A", lambda result: result["meta"].update(dataGranularity="3mo"))
     assert "not daily" in evening(MONDAY, "A", settings="patience = 0.1").failures["A"]
+
+
+def test_a_dividend_that_yahoo_lists_and_does_not_adjust_for_is_no_fall(monday, yahoo):
+    before = yahoo.history("A")["close"].iloc[-1]
+    yahoo.dividend("A", TUESDAY, before / 5)
+    yahoo.revise("A", TUESDAY, **dict.fromkeys(PRICES, lambda price: price * 0.8))
+
+    def unadjusted(result):
+        result["indicators"]["adjclose"][0]["adjclose"] = result["indicators"]["quote"][0]["close"]
+
+    yahoo.edit("A", unadjusted)
+    monday(TUESDAY)
+    assert monday.info().rejected == {"wrong adjustment": 1}
+    close, adjusted = np.asarray(monday.bars())[-2:, 3:5].T
+    assert adjusted[1] / adjusted[0] == pytest.approx(close[1] / close[0] / 0.8)
