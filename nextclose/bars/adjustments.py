@@ -52,7 +52,7 @@ class _Days:
         # Yahoo's dividend of a fund may have the capital gain in it, and then is a little more.
         share = np.where((gain <= dividend) & (dividend < 1.26 * gain), dividend, dividend + gain)
         share, both = share / bars.close[rows - 1], (dividend + gain) / bars.close[rows - 1]
-        slips = np.stack([share / 100, 2 * share, both])
+        slips = np.stack([share / 100, both])
         return cls(
             rows,
             move,
@@ -73,33 +73,46 @@ class _Days:
         """By how many usual moves the listed cash explains the close better."""
         return np.asarray((np.abs(self.total) - np.abs(self.move + self.listed)) / self.usual)
 
+    @property
+    def is_listed_in_old_shares(self) -> Mask:
+        """Whether the listed cash is the adjustment's, times the ratio of a split."""
+        times = np.expm1(-self.listed) / np.expm1(-self.given)
+        return np.asarray(is_round(np.log(times)) & (times > 1) & (times < 60))
+
     def is_wrong(self) -> Mask:
-        """Whether the listed cash is plainly right, and the adjustment is not."""
+        """Whether the listed cash is plainly right, and the adjustment is not.
+
+        A known slip needs less support from the close, and a small one only no denial.
+        """
         apart = np.abs(self.listed - self.given)
-        is_plausible = np.abs(self.move + self.listed) < np.fmax(_UNUSUAL * self.usual, apart / 2)
-        is_shown = self.lead > np.where(self.is_known_slip, -_CLEAR, _CLEAR)
-        return np.asarray(self.is_adjusted & (apart > _SLIGHT) & is_plausible & is_shown)
+        is_ordinary = np.abs(self.move + self.listed) < np.fmax(_UNUSUAL * self.usual, apart / 8)
+        needed = np.where(self.is_known_slip, np.where(apart > _WEIGHTY, 0, -_CLEAR), _CLEAR)
+        is_shown = (self.lead > needed) & is_ordinary & ~self.is_listed_in_old_shares
+        return np.asarray(self.is_adjusted & (apart > _SLIGHT) & is_shown)
 
     def is_unsettled(self) -> Mask:
         """Whether the adjustment and the listed cash disagree, and the close clears neither.
 
         A file's only close may be adjusted already, so there the close must show the fall.
         """
-        apart = np.abs(self.listed - self.given) > _WEIGHTY
-        # An adjusted close that is a mere copy of the close shows no adjustment, like none.
-        is_silent = np.abs(self.given) < 1e-5
-        return np.asarray(apart & (self.lead > np.where(is_silent, _CLEAR, -_CLEAR)))
+        apart = np.abs(self.listed - self.given)
+        needed = np.select(
+            [self.is_listed_in_old_shares, self.is_adjusted, apart > 2 * _GROSS],
+            [0, -_CLEAR, 0],
+            _CLEAR,
+        )
+        return np.asarray((apart > _WEIGHTY) & (self.lead > needed))
 
-    def is_explained_by(self, correction: Array) -> Mask:
+    def is_explained_by(self, correction: Array, by: float = _GROSS) -> Mask:
         """Whether the return is far out of the ordinary, and much less so with this added."""
         size = np.abs(self.total)
         is_unusual = size > _UNUSUAL * self.usual
-        return np.asarray(is_unusual & (size - np.abs(self.total + correction) > _GROSS))
+        return np.asarray(is_unusual & (size - np.abs(self.total + correction) > by))
 
     def is_denied(self) -> Mask:
-        """Whether the close did not fall by what was added back."""
+        """Whether the close did not fall by what was added back, or only by half."""
         added = np.where(np.abs(self.given) > _SLIGHT, self.given, self.listed)
-        return self.is_explained_by(-added)
+        return self.is_explained_by(-added) | self.is_explained_by(-added / 2, 2 * _GROSS)
 
     def is_a_hundredth(self) -> Mask:
         """Whether the close fell by just a hundred times the listed cash."""

@@ -47,6 +47,8 @@ _CODES = {
     "Compustat": """symbol=gvkey date=datadate open=prcod high=prchd low=prcld close=prccd
         volume=cshtrd""",
     "Refinitiv": "open=open_prc high=high_1 low=low_1 close=trdprc_1 volume=acvol_uns",
+    "B3": "open=preabe high=premax low=premin close=preult volume=quatot",
+    "Boursorama": "close=clot",
     "CoinGecko": "date=snapped_at",
     "CryptoCompare": "volume=volumefrom",
 }

@@ -38,6 +38,11 @@ def looks_like_ticker(text: str) -> bool:
     return bool(_TICKER.fullmatch(text))
 
 
+def is_filler(word: str) -> bool:
+    """Whether a word of a file's name, such as "prices" or a year, names no security."""
+    return bool(_FILLER.fullmatch(word) or re.fullmatch(r"(19|20)\d\d", word))
+
+
 def symbol_from_name(file: Path) -> str:
     """The ticker among the words of the name, or else the whole name."""
     key, _, value = file.parent.name.partition("=")

@@ -6,21 +6,26 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from nextclose.arrays import Array
 from nextclose.bars.table import CASH, VALUES
 from nextclose.errors import InputError
 from nextclose.io import likeness
 from nextclose.io.columns import LETTERS, field_of, fold, named, split_name
-from nextclose.io.filenames import looks_like_ticker, symbol_from_name
+from nextclose.io.filenames import is_filler, looks_like_ticker, symbol_from_name
 from nextclose.io.tables import Table
 
 Fields = dict[str, str]  # our name, and the file's
 
 _OHLC = ("open", "high", "low", "close")
 _ALSO_TICKERS = ("LOW", "OPEN", "NAV", "MAX", "MIN", "VOL", "BAS")
-_VOLUME_IN = re.compile(r"(?i:vol(ume)?)[ _]?(?!.?MA$)[A-Z][A-Z0-9]{1,9}")  # as in Volume BTC
-_MOST_COMPARED = 12  # columns
+_VOLUME_IN = re.compile(
+    r"(?i:volume)[ _](?!.?MA$|AVG|CHG|PCT)[A-Z][A-Z0-9]{1,9}"
+)  # as in Volume BTC
+_QUOTES = ("bid", "ask", "mid", "offer")
+_IDENTIFIERS = ("permno", "gvkey")  # which, unlike tickers, are never shared or used again
+_MOST_COMPARED, _MOST_SEEN = 12, 500  # columns
 _MAP_IT = 'Name it in nextclose.toml, under [columns]: {} = "its header".'
 
 
@@ -66,7 +71,10 @@ def sample_of(table: Table, name: str) -> Array | None:
 def _lacks(table: Table, field: str) -> InputError:
     listed = ", ".join(repr(name[:30]) for name in table.names[:12])
     listed += ", ..." if len(table.names) > 12 else ""
-    advice = _MAP_IT.format(field) + table.sheet.encoding_hint
+    advice = _MAP_IT.format(field)
+    if field == "close" and not table.symbol_column:
+        advice = f"Nor do they look like different securities' prices. {advice}"
+    advice += table.sheet.encoding_hint
     return InputError(f"{table.path}: no column of {field}s among {listed}. {advice}")
 
 
@@ -83,15 +91,32 @@ def _letters(table: Table) -> Fields:
 def _symbol_column(table: Table) -> str | None:
     """The column of symbols. The file's name beats a lone number under `name`."""
     name = table.symbol_column
+    for other in filter(None, map(table.spelling, _IDENTIFIERS)):
+        if name and "symbol" not in table.mapped and not _tells_apart(table, name, other):
+            return other
     if name and fold(name) == "name" and "symbol" not in table.mapped and table.is_numeric(name):
         is_named = symbol_from_name(table.path) != table.path.stem or _ticker_in_name(table)
         return None if is_named and len(table.strings(name).unique()) == 1 else name
     return name
 
 
+def _tells_apart(table: Table, tickers: str, identifiers: str) -> bool:
+    """Whether every security has a ticker, and no two have the same."""
+    pairs = pa.table({"ticker": table.strings(tickers), "id": table.strings(identifiers)})
+    distinct = pairs.group_by(["ticker", "id"]).aggregate([])["ticker"].to_pylist()
+    return "" not in distinct and len(set(distinct)) == len(distinct)
+
+
 def _ticker_in_name(table: Table) -> str | None:
     symbol = symbol_from_name(table.path)
-    return symbol if looks_like_ticker(symbol) and symbol in table.path.stem else None
+    is_written = looks_like_ticker(symbol) and symbol in table.path.stem
+    return symbol if is_written and not is_filler(symbol) else None
+
+
+def _may_be_a_symbol(name: str, ticker: str) -> bool:
+    """Whether a lone column's name, in a file named for a ticker, may be more than its "close"."""
+    is_short = len(name) <= 5 and looks_like_ticker(name.upper())
+    return is_short or looks_like_ticker(name) or "/" in name or fold(name) == fold(ticker)
 
 
 def _volume(table: Table, fields: Fields, free: list[str]) -> Fields:
@@ -122,7 +147,10 @@ def _by_name(table: Table, free: list[int], mapped: Fields, may_be_wide: bool) -
     if not may_be_wide:
         return {}
     if groups := _grouped({name: pair for name in names if (pair := split_name(name))}):
-        return groups
+        closes = {owner: fields["close"] for owner, fields in groups.items()}
+        if len(groups) == 1 and " " in (owner := next(iter(groups))) and not owner[0].isupper():
+            return {"": groups[owner]}  # as in NAV per Share
+        return groups if len(groups) == 1 or _are_securities(table, closes) else {}
     return {} if any(field_of(name) in VALUES for name in names) else _closes_only(table, names)
 
 
@@ -173,24 +201,30 @@ def _closes_only(table: Table, names: list[str]) -> dict[str, Fields]:
         if looks_like_ticker(name)
         or (fold(name) not in ("index", "unnamed0") and table.is_numeric(name))
     ]
-    if not names or not _are_securities(table, names):
+    if not names or not _are_securities(table, {name: name for name in names}):
         return {}
     ticker = _ticker_in_name(table)
-    if ticker and len(names) == 1 and not looks_like_ticker(names[0]):
-        return {"" if fold(names[0]) != fold(ticker) else names[0]: {"close": names[0]}}
+    if ticker and len(names) == 1 and not _may_be_a_symbol(names[0], ticker):
+        return {"": {"close": names[0]}}
     return {name: {"close": name} for name in names}
 
 
-def _are_securities(table: Table, names: list[str]) -> bool:
-    """Whether the columns look like different securities' prices. Tickers get more credit."""
-    samples = (sample_of(table, name) for name in names[:_MOST_COMPARED])
+def _are_securities(table: Table, closes: Mapping[str, str]) -> bool:
+    """Whether these symbols' columns look like different securities' prices.
+
+    Tickers get more credit, since funds that track one index have them.
+    """
+    samples = (sample_of(table, name) for name in list(closes.values())[-_MOST_SEEN:])
     columns = [values for values in samples if values is not None]
-    if any(likeness.is_like_volume(c) or likeness.is_like_code(c) for c in columns):
+    are_quotes = 2 * sum(fold(symbol) in _QUOTES for symbol in closes) > len(closes)
+    if are_quotes or any(map(likeness.is_like_volume, columns)):
         return False
-    odd = sum(not likeness.is_like_price(values) for values in columns)
-    if all(map(looks_like_ticker, names)):
-        return 3 * odd <= len(columns) and not likeness.are_one_bar(columns)
-    return not odd and not likeness.are_of_one_security(columns)
+    odd, few = sum(not likeness.is_like_price(c) for c in columns), columns[:_MOST_COMPARED]
+    if likeness.are_one_bar(few):
+        return False
+    if all(map(looks_like_ticker, closes)):
+        return 3 * odd <= len(columns)
+    return 10 * odd <= len(columns) and not likeness.are_of_one_security(few)
 
 
 def _is_a_bar(table: Table, names: list[str]) -> bool:

@@ -45,8 +45,8 @@ def is_like_code(values: Array) -> bool:
 def is_like_price(values: Array) -> bool:
     """Whether the values are positive, and move by little from day to day."""
     known = _known(values)
-    is_steady = len(known) < _FEW or not _usual_move(known) > 0.25
-    return is_steady and 10 * int(np.sum(known < 0)) <= len(known)
+    is_steady = len(known) < _FEW or not _usual_move(known) > (0.12 if len(known) > 20 else 0.25)
+    return is_steady and not is_like_code(known) and 10 * int(np.sum(known < 0)) <= len(known)
 
 
 @np.errstate(all="ignore")
@@ -67,12 +67,20 @@ def are_one_bar(columns: Sequence[Array]) -> bool:
 
 @np.errstate(all="ignore")
 def are_of_one_security(columns: Sequence[Array]) -> bool:
-    """Whether three columns stay close, or two in proportion, like a price and a market value."""
-    near = (sum(np.mean(np.abs(b - a) < 0.05 * a) > 0.7 for b in columns) for a in columns)
-    return any(count > 2 for count in near) or any(
-        len(_known(a / b)) >= _FEW and _usual_move(a / b) < _usual_move(a) / 50
-        for a, b in combinations(columns, 2)
-    )
+    """Whether the columns are like an open and a close, or all like a bid, an ask and a value."""
+    ratios = [_known(np.log(a / b)) for a, b in combinations(columns, 2)]
+    if not (ratios := [ratio for ratio in ratios if len(ratio) > 20]):
+        near = (sum(np.mean(np.abs(b - a) < 0.05 * a) > 0.7 for b in columns) for a in columns)
+        return any(count > 2 for count in near)  # with so few rows, only their levels tell
+    cross_daily = any(np.mean(ratio[1:] * ratio[:-1] < 0) > 0.3 for ratio in ratios)
+    in_step = _usual_move(columns[0]) / 100
+    return cross_daily or all(_usual(np.diff(r)) < in_step or _usual(r) < 0.005 for r in ratios)
+
+
+@np.errstate(all="ignore")
+def moves_with(values: Array, close: Array) -> bool:
+    """Whether the values have the close's moves on most days, as an adjusted close has."""
+    return _usual_move(values / close) < _usual_move(close) / 20
 
 
 @np.errstate(all="ignore")
@@ -90,7 +98,7 @@ def part_of_bar(values: Array, close: Array) -> str | None:
     ratio = _known(np.log(values / close))
     if len(ratio) < _FEW or not ratio.any():
         return None
-    if _usual(np.diff(ratio)) < _usual_move(close) / 20:
+    if moves_with(values, close):
         return "adj_close" if ratio.max() < 1e-3 and ratio.min() > -5 else None
     if _usual(ratio) > 0.1:
         return None

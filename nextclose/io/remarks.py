@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from toolz import groupby
 
 from nextclose.io.columns import field_of, fold
 from nextclose.io.layouts import Fields, Layout, sample_of
-from nextclose.io.likeness import part_of_bar
+from nextclose.io.likeness import is_like_volume, moves_with, part_of_bar
 from nextclose.io.tables import Table
 from nextclose.text import counted, listed
 
@@ -17,7 +18,7 @@ _MOST_COLUMNS = 50  # of those that are not used, so many are looked at
 
 # What each field is called in a sentence, and what its names in other layouts have in them
 _PARTS = {
-    "adj_close": ("an adjusted close", "adj|ajust|berein|調整|调整|复权"),
+    "adj_close": ("an adjusted close", "adj|ajust|berein|tot(al)?ret|調整|调整|复权"),
     "volume": ("a volume", "volum|qty|quantity|量"),
     "open": ("an open", "^open(?!int)|open$"),
     "high": ("a high", "^high|high$"),
@@ -25,7 +26,8 @@ _PARTS = {
 }
 # Columns that are known to be none of these, though they may look it
 _OTHERS = re.compile(
-    "turnover|amount|value|cap$|trades|transactions|interest|openint|prev|vwap|52w|金额|成交额|^(n|vw)$"
+    "turnover|amount|value|cap$|trades|transactions|interest|openint|prev|vwap|52w|unadj|bid|ask|"
+    r"[sew]?ma\d|band|金额|成交额|^(n|vw|[sew]ma)$"
 )
 
 
@@ -39,17 +41,13 @@ class Remark:
 
 
 def each_once(remarks: Iterable[Remark]) -> list[str]:
-    """A line for each distinct remark, with the files that it is about. Warnings come first."""
+    """A line for each distinct remark, with the files that it is about."""
     lines = []
-    for words, same in groupby(lambda r: r.words, sorted(remarks, key=_is_plain)).items():
+    for words, same in groupby(lambda r: r.words, remarks).items():
         more = len({remark.file for remark in same}) - 1
         others = f" and {counted(more, 'more file')}" if more else ""
         lines.append(f"{same[0].file}{others}: {words}")
     return lines
-
-
-def _is_plain(remark: Remark) -> bool:
-    return not remark.is_warning
 
 
 def on_layout(table: Table, layout: Layout, keep: Collection[str]) -> Iterator[Remark]:
@@ -61,6 +59,20 @@ def on_layout(table: Table, layout: Layout, keep: Collection[str]) -> Iterator[R
         free = [name for name in table.names if name not in {*taken, *fields.values()}]
         for words in _unused(table, fields, free[:_MOST_COLUMNS]):
             yield Remark(table.path, words + ("" if words.isascii() else hint))
+    elif name := _unused_volume(table, layout):
+        advice = "If so, name each such column like Volume_AAPL."
+        yield Remark(table.path, f"not used, though {name!r} looks like a volume. {advice}")
+
+
+def _unused_volume(table: Table, layout: Layout) -> str | None:
+    """Of a table with several columns for each symbol."""
+    groups = layout.groups.values()
+    taken = {layout.date, *(name for fields in groups for name in fields.values())}
+    free = [name for name in table.names if name not in taken][:_MOST_COLUMNS]
+    for name in () if any("volume" in fields for fields in groups) else free:
+        if (values := sample_of(table, name)) is not None and is_like_volume(values):
+            return name
+    return None
 
 
 def _taken(layout: Layout) -> str:
@@ -102,5 +114,9 @@ def _seeming_field(table: Table, name: str, close: str) -> str | None:
         return None
     if (values := sample_of(table, name)) is None or (closes := sample_of(table, close)) is None:
         return None
-    by_name = (field for field, (_, part) in _PARTS.items() if re.search(part, fold(name)))
-    return next(by_name, None) or part_of_bar(values, closes)
+    named = [field for field, (_, part) in _PARTS.items() if re.search(part, fold(name))]
+    if named == ["adj_close"]:  # and no factor, flag or adjusted open
+        return "adj_close" if moves_with(values, closes) else None
+    if len(named) == 1 and np.nanmin(values, initial=0) >= 0 and np.nanmax(values, initial=0) > 0:
+        return named[0]
+    return None if named else part_of_bar(values, closes)

@@ -25,10 +25,13 @@ def check_daily(file: Path, bars: Bars, times_a_day: Callable[[], float]) -> Non
         moved = repeats & (np.abs(np.diff(bars.close)) > 0)
         if repeats[same_symbol].mean() > 0.3 and times_a_day() > 1.5:
             raise InputError(f"{file}: these are intraday bars, several a day. Export daily bars.")
-        if moved.sum() >= _ENOUGH and moved[same_symbol].mean() > 0.45:
+        doubled = np.bincount(bars.owner[1:][moved], minlength=len(bars.symbols))
+        if (mixed := (doubled >= _ENOUGH) & (doubled > 0.45 * (bars.counts - 1))).any():
+            symbol = bars.symbols[mixed.argmax()]
             raise InputError(
-                f"{file}: most days have several different closes. Export daily bars or, if these "
-                'are several symbols, name their column under [columns]: symbol = "its header".'
+                f"{file}: most days have several different closes for {symbol}. Export daily bars "
+                "or, if these are several securities, name the column that tells them apart under "
+                '[columns]: symbol = "its header".'
             )
     count = np.count_nonzero(gaps)
     if count >= _ENOUGH and np.count_nonzero(gaps & (steps <= 3)) < 0.1 * count:

@@ -37,15 +37,14 @@ from nextclose.io.numerals import (
 )
 from nextclose.io.parquet import read_parquet, sheet_of
 from nextclose.io.sheets import Sheet
-from nextclose.io.workbooks import read_workbook
+from nextclose.io.workbooks import WORKBOOKS, is_workbook, read_workbook
 from nextclose.text import text_encoding
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _PARQUET = (".parquet", ".pq")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-EXTENSIONS = (".csv", ".tsv", ".txt", *_PARQUET, *_WORKBOOKS)
+EXTENSIONS = (".csv", ".tsv", ".txt", *_PARQUET, *WORKBOOKS)
 _SAMPLE = 50  # rows that show whether a column holds dates, numbers or words
 _HEAD = 500
 
@@ -284,7 +283,7 @@ def read_parts(
         if suffix in _PARQUET:
             yield from (Table(file, sheet, dates, decimal) for sheet in read_parquet(file, rows))
         else:
-            sheet = read_workbook(file) if suffix in _WORKBOOKS else read_delimited(file, encoding)
+            sheet = read_workbook(file) if is_workbook(file) else read_delimited(file, encoding)
             yield _without_filler(Table(file, sheet, dates, decimal), footer)
     except OSError as error:
         raise InputError(f"{file}: {error.strerror or 'it cannot be read'}.") from None

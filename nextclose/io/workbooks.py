@@ -7,13 +7,21 @@ from itertools import islice
 from math import isfinite
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetVisibleEnum,
+)
 
 from nextclose import limits
 from nextclose.errors import InputError
 from nextclose.io.columns import field_of
 from nextclose.io.headers import Row, find_header, has_values, shapes
 from nextclose.io.sheets import HEAD_ROWS, Sheet, head_of, to_columns
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
 
 def read_workbook(path: Path) -> Sheet:
@@ -29,6 +37,14 @@ def read_workbook(path: Path) -> Sheet:
             f"{path}: this is no readable workbook ({str(error)[:100]!r}). Save it again as xlsx "
             "or CSV."
         ) from None
+
+
+def is_workbook(path: Path) -> bool:
+    """By its name. Some sites call their tab-separated text `.xls`, which Excel opens too."""
+    if path.suffix.lower() != ".xls":
+        return path.suffix.lower() in WORKBOOKS
+    with path.open("rb") as file:
+        return file.read(2) in (b"\xd0\xcf", b"PK")
 
 
 def _size(path: Path) -> int:
@@ -74,7 +90,7 @@ def _rows(path: Path, sheet: CalamineSheet, count: int | None = None) -> Iterato
     last_row, last_column = sheet.end or (-1, -1)
     limits.check_limit(path, (last_row + 1) * (last_column + 1), limits.MAX_WORKBOOK_CELLS, "cells")
     characters = 0
-    for values in sheet.to_python(skip_empty_area=False, nrows=count):
+    for values in sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True):
         row = [_text(value) for value in values]
         characters += sum(map(len, row))  # one long text, stored once, can fill every cell
         limits.check_limit(path, characters, limits.MAX_WORKBOOK_BYTES, "characters")
@@ -84,7 +100,7 @@ def _rows(path: Path, sheet: CalamineSheet, count: int | None = None) -> Iterato
 def _text(value: object) -> str:
     """A cell as text. A number gets no decimal mark, so it reads rightly in either convention."""
     if not isinstance(value, float) or not isfinite(value):
-        return str(value)
+        return value.value if isinstance(value, CellError) else str(value)
     if value.is_integer():
         return str(int(value))
     sign, digits, exponent = Decimal(repr(value)).as_tuple()

@@ -90,9 +90,19 @@ def test_a_wrong_adjustment_is_repaired_from_the_listed_cash(fault):
         {"falls": 0.1, "adjusted": 0.1, "listed": 0.01, "gain": 0.09},
         {"falls": 0.1, "adjusted": 0.1, "listed": np.nan},
         {"falls": 0.004, "adjusted": 0.004, "listed": 0.4},
+        {"falls": 0.01, "adjusted": 0.01, "listed": 0.04},
+        {"falls": 0.02, "adjusted": 0.02, "listed": 0.01},
         {"falls": 0, "adjusted": 0, "listed": 0.06},
     ],
-    ids=["special", "with a gain", "unlisted", "listed in pence", "adjusted already"],
+    ids=[
+        "special",
+        "with a gain",
+        "unlisted",
+        "listed in pence",
+        "in old shares",
+        "in new shares",
+        "adjusted already",
+    ],
 )
 def test_a_right_adjustment_stands(sound):
     checked = check(paying(**sound))
@@ -132,6 +142,20 @@ def test_a_doubted_adjustment_is_no_return(frame, lost):
     assert np.flatnonzero(used.isna()).tolist() == [0, *lost]
     assert reasons(checked).count("doubted adjustment") == len(lost)
     assert (used - TRUTH).abs().max() < 1e-12
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        paying(falls=0.25, adjusted=0.004, listed=0.4),
+        paying(falls=0.05, adjusted=0, listed=0.1),
+        paying(falls=0.15, adjusted=0.3, listed=0.3),
+    ],
+    ids=["a crash, with cash in pence", "missing on a good day", "doubled in both"],
+)
+def test_no_repair_makes_an_unusual_return(frame):
+    checked = check(frame)
+    assert reasons(checked) == ["doubted adjustment"] and np.isnan(returns(checked.bars).iloc[EX])
 
 
 def test_a_yearly_rate_on_every_row_is_no_payment():

@@ -56,8 +56,13 @@ def test_every_awkward_file_reads_as_expected(shared):
         {"Päätös": A.close, "Muutos": A.close.diff()},
         {"Päätös": A.close, "Markkina-arvo": A.close * 1.234567},
         {"AAPL": A.close.pct_change(), "JNJ": B.close.pct_change()},
+        {"Bid Price": A.close, "Ask Price": A.close + 0.02},
+        {"BID": A.close, "ASK": A.close + 0.02, "MID": A.close + 0.01},
+        {"Avaus": A.open, "Päätös": A.close},
+        {"Päätös": A.close, "Vaihto (milj)": A.volume / 1e6},
+        {**{f"S{n}": B.close * n for n in range(1, 14)}, "QTY": A.volume},
     ],
-    ids=["a code", "a volume", "a bar", "a change", "a market value", "returns"],
+    ids=lambda columns: " ".join(list(columns)[-2:]),
 )
 def test_columns_that_are_no_securities_are_no_symbols(save, columns):
     with pytest.raises(InputError, match=r"no column of closes.*\[columns\]"):
@@ -69,6 +74,12 @@ def test_columns_that_are_no_securities_are_no_symbols(save, columns):
     [
         {"Apple": A.close, "Johnson": B.close},
         {"SPY": A.close, "IVV": A.close * 1.005, "VOO": A.close * 0.92},
+        {"EUR/USD": A.close, "EUR/HKD": A.close * 7.8, "EUR/GBP": B.close},
+        {
+            f"{n} US Equity": 100 * own.close / own.close[0]
+            for n, own in zip("ABC", (A, B, C), strict=True)
+        },
+        {"A.KS": (A.close * 1e3).round(), "B.KS": (B.close * 1e3).round(), "C.KS": 12500},
         {"O": A.close, "H": B.close, "L": C.close, "C": A.close * 3},
         {"BRK-A": (A.close * 1e4).round(), "VMFXX": 1.0, "CL=F": B.close.mask(B.index == 9, -37)},
     ],
@@ -80,6 +91,9 @@ def test_columns_of_securities_are_symbols(save, columns):
 def test_a_lone_unknown_column_is_the_close_of_the_files_ticker(save):
     assert set(read_prices(save("NOKIA.csv", Päätös=A.close)).symbol) == {"NOKIA"}
     assert set(read_prices(save("prices.csv", Nokia=A.close)).symbol) == {"Nokia"}
+    assert set(read_prices(save("PRICES.csv", Microsoft=A.close)).symbol) == {"Microsoft"}
+    assert set(read_prices(save("FX.csv", **{"EUR/USD": A.close})).symbol) == {"EUR/USD"}
+    assert set(read_prices(save("FUND.csv", **{"NAV per Share": A.close})).symbol) == {"FUND"}
 
 
 def test_unused_parts_of_the_bar_are_named_with_the_entries_that_map_them(save):
@@ -192,3 +206,25 @@ def test_only_crsp_s_minus_sign_is_no_sign(save):
     closes = A.close.mask(A.index == 5, -A.close)
     assert read_prices(save(PRC=closes)).close.equals(A.close)
     assert read_prices(save(Close=closes)).close.equals(closes)
+
+
+def test_securities_that_share_a_ticker_stay_apart(save):
+    both = pd.concat([A.assign(PERMNO=1), B.assign(PERMNO=2), C.assign(PERMNO=3)])
+    columns = {"date": both.date, "TICKER": both.PERMNO.map({1: "LEN", 2: "LEN", 3: "KO"})}
+    assert set(read_prices(save(**columns, PERMNO=both.PERMNO, PRC=both.close)).symbol) == {*"123"}
+    with pytest.raises(InputError, match="several different closes for LEN"):
+        read_prices(save(**columns, PRC=both.close))
+
+
+def test_advice_names_only_columns_whose_values_fit(save):
+    others = {
+        "VOLATILITY": 0.2,
+        "adjustflag": 3,
+        "Unadjusted Close": A.close * 4,
+        "PX_BID": A.close - 0.01,
+    }
+    file = save(Close=A.close, **others, **{"Total Return": A.close * 3})
+    with pytest.warns(UserWarning, match='nextclose.toml: adj_close = "Total Return".$'):
+        assert read_prices(file).volume.isna().all()
+    with pytest.warns(UserWarning, match="'Qty_A' looks like a volume"):
+        read_prices(save(Close_A=A.close, Qty_A=A.volume, Close_B=B.close))

@@ -285,9 +285,7 @@ def test_a_first_accent_far_down_is_utf_8_or_a_clear_error(tmp_path):
         read_table(file)
 
 
-@pytest.mark.parametrize(
-    "content", [b"", b"PK\x03\x04 cut short", b"\xd0\xcf\x11\xe0" + bytes(600)]
-)
+@pytest.mark.parametrize("content", [b"PK\x03\x04 cut short", b"\xd0\xcf\x11\xe0" + bytes(600)])
 def test_a_damaged_workbook_is_refused(tmp_path, content):
     (tmp_path / "t.xls").write_bytes(content)
     with pytest.raises(InputError, match="no readable workbook"):
@@ -300,3 +298,15 @@ def test_a_stray_cell_in_a_far_corner_is_refused_at_once(tmp_path):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(InputError, match="limit"):
         read_table(tmp_path / "t.xlsx")
+
+
+def test_a_workbook_s_error_is_named_and_its_missing_value_is_blank(workbook):
+    table = read_table(workbook(A=[["x", "y"], [1, 1], ["#N/A", "#DIV/0!"], [3, 3]]))
+    assert np.isnan(table.numbers("x")[1])
+    with pytest.raises(InputError, match="row 3, column 'y': '#DIV/0!'"):
+        table.numbers("y")
+
+
+def test_text_that_is_called_xls_is_text(tmp_path):
+    (tmp_path / "t.xls").write_text("x\ty\n1\t2\n")
+    assert read_table(tmp_path / "t.xls").numbers("y").tolist() == [2]
