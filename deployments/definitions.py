@@ -1,10 +1,9 @@
 """The deployments: one to start each flow by hand, and one on a schedule for each calendar."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from prefect import Flow
-from prefect.client.schemas.actions import DeploymentScheduleCreate
-from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import RunnerDeployment
 from prefect.types.entrypoint import EntrypointType
 from prefect.utilities.annotations import freeze
@@ -18,41 +17,61 @@ from nextclose.flows.risk import risk
 from nextclose.flows.run import run
 from nextclose.flows.train import train
 from nextclose.storage.model_registry import market_name
+from nextclose.tasks.forms import FIXED, SERVED
 
 FLOWS: tuple[Flow[..., Any], ...] = (run, ingest, train, predict, backtest, risk, regress, evening)
-TAG = "nextclose-serve"  # marks the deployments that `serve` may replace or delete
-
-_FIXED = ("store", "config", "calendar")
-
-
-def manual(flow: Flow[..., Any], parameters: dict[str, str]) -> RunnerDeployment:
-    return _deployment(flow, "manual", parameters, [])
+OWNED = (
+    "Its first schedule is set in nextclose.toml: switch it off here to pause the calendar, but "
+    "change its time there. Schedules that you add are left alone."
+)
 
 
-def scheduled(code: str, schedule: CronSchedule, parameters: dict[str, str]) -> RunnerDeployment:
-    return _deployment(evening, market_name(code), parameters | {"calendar": code}, [schedule])
+def manual(
+    flow: Flow[..., Any], parameters: dict[str, str], presets: Sequence[str]
+) -> RunnerDeployment:
+    """`presets` are those that its form offers."""
+    return _deployment(flow, "manual", parameters, presets)
+
+
+def scheduled(code: str, parameters: dict[str, str], presets: Sequence[str]) -> RunnerDeployment:
+    """A calendar's deployment. Applying it leaves the server's schedules as they are."""
+    deployment = _deployment(evening, market_name(code), parameters | {"calendar": code}, presets)
+    deployment.description = f"{deployment.description} {OWNED}"
+    return deployment
 
 
 def _deployment(
-    flow: Flow[..., Any], name: str, parameters: dict[str, str], schedules: list[CronSchedule]
+    flow: Flow[..., Any], name: str, parameters: dict[str, str], presets: Sequence[str]
 ) -> RunnerDeployment:
     deployment = RunnerDeployment.from_flow(
         flow,
         name=name,
         description=(flow.description or "").partition("\n")[0],
-        tags=[TAG],
-        schedules=[DeploymentScheduleCreate(schedule=each) for each in schedules] or None,
+        tags=[SERVED],
         parameters={
-            key: freeze(value) if key in _FIXED else value
+            key: freeze(value) if key in (*FIXED, "calendar") else value
             for key, value in parameters.items()
             if key in flow.parameters.properties
         },
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
     deployment.work_pool_name = None  # takes it back from a work pool
-    for field in deployment._parameter_openapi_schema.properties.values():
+    deployment.model_fields_set.discard("schedules")  # so that the server keeps its own
+    for key, field in deployment._parameter_openapi_schema.properties.items():
         _simplify(field)
+        if key in ("preset", "against"):
+            _offer(field, presets)
     return deployment
+
+
+def _offer(field: dict[str, Any], choices: Sequence[str]) -> None:
+    """Show a menu, with a second tab for typing several names."""
+    del field["type"]
+    field["anyOf"] = [
+        {"title": "Choose", "type": "string", "enum": list(choices)},
+        {"title": "Type", "type": "string"},
+        {"title": "Empty", "type": "null"},
+    ]
 
 
 def _simplify(field: dict[str, Any]) -> None:

@@ -9,11 +9,11 @@ from prefect.client.schemas import filters
 from prefect.client.schemas.objects import TERMINAL_STATES
 from prefect.exceptions import ObjectNotFound
 
-from nextclose.deployments.definitions import TAG
+from nextclose.tasks.forms import SERVED
 from nextclose.tasks.runtime import FLOW_VERSION
 
 # A run gets the flow's version as it starts, and its deployment's tag even if it never does.
-_MARKS = ({"flow_version": {"any_": [FLOW_VERSION]}}, {"tags": {"all_": [TAG]}})
+_MARKS = ({"flow_version": {"any_": [FLOW_VERSION]}}, {"tags": {"all_": [SERVED]}})
 
 
 async def prune_runs(client: PrefectClient, days: int) -> None:

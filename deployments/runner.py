@@ -14,7 +14,7 @@ from nextclose.deployments.pruning import prune_runs
 from nextclose.deployments.reconciler import Reconciler
 from nextclose.deployments.watcher import Attempts
 from nextclose.errors import NextcloseError
-from nextclose.progress import progress
+from nextclose.progress import caution
 
 _PRUNE_SECONDS = 3600
 
@@ -49,7 +49,7 @@ async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float, if_faile
         except (NextcloseError, OSError, httpx.HTTPError, DeploymentApplyError) as error:
             if str(error) != told:
                 told = str(error)
-                progress(f"{if_failed} {told}")
+                caution(f"{if_failed} {told}")
         await asyncio.sleep(seconds)
 
 

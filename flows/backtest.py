@@ -24,15 +24,16 @@ from nextclose.outfile import PAGES, check_out, check_spares, writing
 from nextclose.pipeline.backtest_file import Parked, join_files, most_rows, score_and_park
 from nextclose.pipeline.backtesting import Period, Replay, replay
 from nextclose.pipeline.scope import scope
-from nextclose.progress import progress, tell_reasons
+from nextclose.progress import caution, progress, tell_reasons
 from nextclose.storage.inputs import inputs_of
 from nextclose.storage.store import Store
-from nextclose.tasks.artifacts import skipped_artifact, table_artifact
+from nextclose.tasks.artifacts import show_evidence, skipped_artifact, summary_artifact
+from nextclose.tasks.forms import for_forms
 from nextclose.tasks.notify import PARTIAL
 from nextclose.tasks.report import report_backtest
 from nextclose.tasks.runner import flow_runner
 from nextclose.tasks.runtime import FLOW_OPTIONS, with_temporary_server
-from nextclose.text import counted
+from nextclose.text import counted, some, with_reasons
 
 _UNSCORED = "too few bars before or within the period, or it did not trade, or lacks a feature"
 
@@ -51,6 +52,7 @@ class Backtested:
 
 @with_temporary_server
 @flow(**FLOW_OPTIONS)
+@for_forms
 def backtest(
     symbols: str = "",
     preset: str | None = None,
@@ -117,24 +119,27 @@ def backtest(
         unfit = {s: why for part in parts for s, why in part.unfit.items() if s in found.wanted}
         tell_reasons("No backtest", (found.absences | unfit).items())
         if not parts:
-            raise NextcloseError("No symbol could be backtested.")
+            raise NextcloseError(
+                f"No symbol could be backtested. {with_reasons(found.absences.items())}"
+            )
         kept = [each for part in parts for each in part.kept]
         evidence = _evaluate([each.errors for each in kept], found.wanted, unfit, period)
         if against:
             evidence = compared(evidence, [each.losses for each in kept if each.losses], against)
-        for caution in evidence.cautions:
-            progress(caution)
+        for words in evidence.cautions:
+            caution(words)
         if file:
             join_files(kept, file)
             progress(f"Wrote {file}")
     unscored = {symbol: _UNSCORED for symbol in evidence.unscored if symbol not in unfit}
     tell_reasons("No backtest", unscored.items())
     skipped = found.absences | unfit | unscored
-    table_artifact("backtest", presets[0].name, evidence.records()[0])
+    show_evidence(presets[0].name, evidence)
     skipped_artifact(f"backtest-{presets[0].name}", skipped.items())
     trading = _trade(kept, terms, presets[0].name) if trades else ""
     run.call(report_backtest, evidence, skipped, trading, page)
-    result, summary = Backtested(evidence, skipped, trading), f"{len(skipped):,} skipped"
+    result = Backtested(evidence, skipped, trading)
+    summary = f"{len(skipped):,} skipped. {with_reasons(skipped.items())}"
     return Completed(name=PARTIAL, message=summary, data=result) if skipped else result
 
 
@@ -155,9 +160,9 @@ def _trade(kept: Sequence[Parked], terms: Terms, name: str) -> Trading | str:
     try:
         trading = weigh_trading([each.signals for each in kept if each.signals], terms)
     except InputError as error:
-        progress(f"No trading: {error}")
+        caution(f"No trading: {error}")
         return str(error)
-    table_artifact("trading", name, trading.overall.to_dict("records"))
+    summary_artifact(f"trading-{name}", trading.summary())
     return trading
 
 
@@ -166,5 +171,5 @@ def _evaluate(
 ) -> Evidence:
     evidence = evaluate(errors, wanted) if errors else None
     if evidence is None or not evidence.symbols["forecasts"].any():
-        raise period.emptiness(unfit)
+        raise InputError(f"No backtest for {some(sorted(wanted))}. {period.emptiness(unfit)}")
     return evidence

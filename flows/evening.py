@@ -18,11 +18,17 @@ from nextclose.pipeline.ingest.request import IngestFailed, make_request
 from nextclose.pipeline.plan import Plan
 from nextclose.pipeline.record import Predicted
 from nextclose.pipeline.scope import scope
-from nextclose.progress import progress
+from nextclose.progress import caution, progress
 from nextclose.storage.store import Store
 from nextclose.symbols import spelt_as
-from nextclose.tasks.evening import day_of_run, try_again, try_funds_before_open
+from nextclose.tasks.evening import (
+    day_of_run,
+    try_again,
+    try_funds_before_open,
+    was_paused_meanwhile,
+)
 from nextclose.tasks.finish import final_state
+from nextclose.tasks.forms import for_forms
 from nextclose.tasks.runner import flow_runner
 from nextclose.tasks.runtime import FLOW_OPTIONS, with_temporary_server
 from nextclose.text import counted, some
@@ -30,6 +36,7 @@ from nextclose.text import counted, some
 
 @with_temporary_server
 @flow(**FLOW_OPTIONS)
+@for_forms
 def evening(
     calendar: str = "XNYS",
     symbols: str = "",
@@ -52,6 +59,8 @@ def evening(
         config: The settings file. Empty means ./nextclose.toml.
         only_funds: Leave it off. A run that finds a fund's price missing queues this attempt.
     """
+    if was_paused_meanwhile():
+        return _told("Skipped", f"The calendar {calendar} is paused.", Predicted([]))
     project, exchange = load_config(config, store), get_calendar(calendar)
     presets, day = configured_presets(project, preset), day_of_run(exchange, as_of)
     if exchange.last_trading_day(day) != day:
@@ -87,7 +96,7 @@ def evening(
 
 
 def _told(name: str, message: str, result: Predicted) -> State[Predicted]:
-    progress(message)
+    (progress if name == "Skipped" else caution)(message)
     return Completed(name=name, message=message, data=result)
 
 

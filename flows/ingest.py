@@ -19,15 +19,18 @@ from nextclose.progress import progress, tell_reasons
 from nextclose.storage.losses import settle_losses
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import read_symbols
-from nextclose.tasks.artifacts import skipped_artifact
+from nextclose.tasks.artifacts import show_ingested
+from nextclose.tasks.forms import for_forms
 from nextclose.tasks.ingest import download, download_events, score
 from nextclose.tasks.notify import PARTIAL
 from nextclose.tasks.runner import flow_runner, handed
 from nextclose.tasks.runtime import FLOW_OPTIONS, with_temporary_server
+from nextclose.text import with_reasons
 
 
 @with_temporary_server
 @flow(**FLOW_OPTIONS)
+@for_forms
 def ingest(
     symbols: str = "",
     files: list[str] | None = None,
@@ -76,11 +79,12 @@ def ingest(
             short = lacking(target, result.outcomes, as_of)
             tell_reasons("Too few bars", short.items())
             result.failures = short | result.failures
-    skipped_artifact("ingest", [*result.failures.items(), *(("", why) for why in result.unread)])
+    show_ingested(target, result)
     if result.all_failed:
         raise IngestFailed(result)
     if result.is_partial:
-        return Completed(name=PARTIAL, message=result.summary(), data=result)
+        message = f"{result.summary()}. {with_reasons(result.troubles)}"
+        return Completed(name=PARTIAL, message=message, data=result)
     return result
 
 
@@ -102,6 +106,5 @@ def _take_in(store: Store, request: IngestRequest, spared: Collection[str]) -> I
             result |= run.call(download_events, store, request, result.shares)
         settle_losses(store)
         run.call(score, store)
-    for line in result.report():
-        progress(line)
+    result.tell()
     return result

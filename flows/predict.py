@@ -16,14 +16,16 @@ from nextclose.pipeline.record import Predicted, record
 from nextclose.pipeline.scope import scope
 from nextclose.progress import progress
 from nextclose.storage.store import Store
-from nextclose.tasks.artifacts import announce
+from nextclose.tasks.artifacts import announce, show_forecasts
 from nextclose.tasks.finish import final_state, finish
+from nextclose.tasks.forms import for_forms
 from nextclose.tasks.runner import flow_runner, handed
 from nextclose.tasks.runtime import FLOW_OPTIONS, with_temporary_server
 
 
 @with_temporary_server
 @flow(**FLOW_OPTIONS)
+@for_forms
 def predict(
     symbols: str = "",
     preset: str | None = None,
@@ -48,14 +50,17 @@ def predict(
     """
     if plan := handed():  # the parent finishes the run
         with flow_runner(plan.project) as run:
-            return record(run, plan.store, plan.forecast(run))
+            result = record(run, plan.store, plan.forecast(run))
+        show_forecasts(result)
+        return result
     if as_of and (start or end):
         raise InputError("Give either --as-of, or --start and --end.")
     project, period = load_config(config, store), Period(start, end)
     opened = Store.open(project.store, create=bool(symbols.strip() and not model))
     with opened.locked(progress), flow_runner(project) as run:
         if model:
-            announce(result := try_model(run, opened, project, model, symbols, as_of, period))
+            result = try_model(run, opened, project, model, symbols, as_of, period)
+            announce(opened, result)
             return final_state(result)
         presets = configured_presets(project, preset)
         failures = fetch_new(run, opened, project, symbols)

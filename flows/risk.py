@@ -15,15 +15,17 @@ from nextclose.pipeline.stored_book import assess_stored, stored_book
 from nextclose.progress import progress
 from nextclose.storage.inputs import inputs_of
 from nextclose.storage.store import Store
+from nextclose.tasks.forms import for_forms
 from nextclose.tasks.notify import PARTIAL
 from nextclose.tasks.report import report_risk
 from nextclose.tasks.runner import flow_runner
 from nextclose.tasks.runtime import FLOW_OPTIONS, with_temporary_server
-from nextclose.text import some
+from nextclose.text import with_reasons
 
 
 @with_temporary_server
 @flow(**FLOW_OPTIONS)
+@for_forms
 def risk(
     holdings: Path,
     level: float = 99,
@@ -60,5 +62,6 @@ def risk(
         found = count_breaches(run, book, start) if of_past else assess_stored(run, opened, book)
         run.call(report_risk, found, file, page)
     if found.skipped:
-        return Completed(name=PARTIAL, message=f"Left out: {some(list(found.skipped))}", data=found)
+        message = f"Left out: {with_reasons(found.skipped.items())}"
+        return Completed(name=PARTIAL, message=message, data=found)
     return found

@@ -22,12 +22,14 @@ from nextclose.pipeline.scope import scope, with_file_symbols
 from nextclose.progress import progress
 from nextclose.storage.store import Store
 from nextclose.tasks.finish import final_state, finish
+from nextclose.tasks.forms import for_forms
 from nextclose.tasks.runner import Tasks, flow_runner
 from nextclose.tasks.runtime import FLOW_OPTIONS, with_temporary_server
 
 
 @with_temporary_server
 @flow(**FLOW_OPTIONS)
+@for_forms
 def run(
     symbols: str = "",
     preset: str | None = None,
@@ -91,5 +93,4 @@ def train_and_predict(
         return tasks.subflow(predict, plan, **shown)
 
     plans, result = forecast_each(presets, plan_for, carry_out)
-    troubles = [*ingested.unread, *ingested.failures]
-    return plans, finish(tasks, plans, replace(result, troubles=troubles))
+    return plans, finish(tasks, plans, replace(result, troubles=ingested.troubles))

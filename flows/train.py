@@ -14,14 +14,15 @@ from nextclose.model.settings import Settings
 from nextclose.pipeline.presets import each_preset
 from nextclose.pipeline.scope import scope
 from nextclose.pipeline.stored_models import train_if_changed
-from nextclose.progress import progress, tell_reasons
+from nextclose.progress import caution, progress, tell_reasons
 from nextclose.storage.repair.mend import drop_damaged_models
 from nextclose.storage.store import Store
-from nextclose.tasks.artifacts import skipped_artifact
+from nextclose.tasks.artifacts import show_models, skipped_artifact
+from nextclose.tasks.forms import for_forms
 from nextclose.tasks.notify import PARTIAL
 from nextclose.tasks.runner import flow_runner, handed
 from nextclose.tasks.runtime import FLOW_OPTIONS, with_temporary_server
-from nextclose.text import counted, listed
+from nextclose.text import counted, listed, with_reasons
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class Trained:
 
 @with_temporary_server
 @flow(**FLOW_OPTIONS)
+@for_forms
 def train(
     symbols: str = "",
     preset: str | None = None,
@@ -56,7 +58,9 @@ def train(
     """
     if plan := handed():
         with flow_runner(plan.project) as run:
-            return Trained(plan.train(run), {})
+            models = plan.train(run)
+        show_models(plan.settings.name, models)
+        return Trained(models, {})
     project = load_config(config, store)
     presets, opened = configured_presets(project, preset), Store.open(project.store)
     drop_damaged_models(opened, progress)
@@ -64,13 +68,14 @@ def train(
     def train_preset(settings: Settings) -> Trained:
         found = scope(opened, project, [settings], symbols, as_of).closed()
         models = [train_if_changed(run, opened, each, settings) for each in found.universes]
-        for caution in (caution for model in models for caution in model.cautions):
-            progress(caution)
+        for words in (words for model in models for words in model.cautions):
+            caution(words)
+        show_models(settings.name, models)
         problems = found.absences | {s: why for each in models for s, why in each.problems.items()}
         tell_reasons("No model", problems.items())
         skipped_artifact(f"train-{settings.name}", problems.items())
         if all(len(model.problems) == len(model.symbols) for model in models):
-            raise NextcloseError("No symbol got a usable model.")
+            raise NextcloseError(f"No symbol got a usable model. {with_reasons(problems.items())}")
         return Trained(models, problems)
 
     with opened.locked(progress), flow_runner(project) as run:
@@ -81,8 +86,6 @@ def train(
         *([counted(len(skipped), "symbol")] if skipped else []),
         *(f"preset {name}" for name in failed),
     ]
-    return (
-        Completed(name=PARTIAL, message=f"No model for {listed(lacking)}", data=result)
-        if lacking
-        else result
-    )
+    reasons = with_reasons([*skipped.items(), *failed.items()])
+    message = f"No model for {listed(lacking)}. {reasons}"
+    return Completed(name=PARTIAL, message=message, data=result) if lacking else result

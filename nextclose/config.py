@@ -88,7 +88,7 @@ class Config(Checked):
     encoding: Annotated[str, AfterValidator(text_encoding)] | None = None
     yahoo: YahooSettings = Field(default_factory=YahooSettings)
     schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
-    notify: str | None = None  # the name of a Prefect webhook block
+    notify: str | None = None  # the name of a Prefect webhook or notification block
     keep_runs_days: int = Field(default=90, ge=1, le=36_500, strict=True)  # in Prefect's history
     dask: DaskSettings | None = None
     publish: Address | None = None  # a folder, or the URI of one of pyarrow's file systems

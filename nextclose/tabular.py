@@ -3,10 +3,11 @@
 The lines are padded here, because rich takes 2 s for 5,000 rows of ten columns, 40 times as long.
 """
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from typing import Any, Literal, Self
+from urllib.parse import quote
 
 from nextclose.text import number, one_line, printable, pvalue
 
@@ -20,7 +21,8 @@ class Column:
 
     `show` is a format for the value, or a function of the whole row, and `in_terminal` takes its
     place there. `kind` is the cells' CSS class: by default "number" if there is a format, and
-    else "text". Only numbers are aligned to the right.
+    else "text". Only numbers are aligned to the right. A report sorts them by `sort_key`, or else
+    by their own values.
     """
 
     title: str
@@ -28,6 +30,7 @@ class Column:
     show: Format = ""
     kind: Literal["", "number", "text", "symbol", "verdict", "words"] = ""
     in_terminal: Format = ""
+    sort_key: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kind", self.kind or ("number" if self.show else "text"))
@@ -36,6 +39,10 @@ class Column:
         """The row's value, or None if it has none."""
         value = row.get(self.key)
         return value if value == value else None
+
+    def rank(self, row: Row) -> Any:
+        """What the row is sorted by, or None."""
+        return row.get(self.sort_key) if self.sort_key else self.value(row)
 
     def text(self, row: Row, show: Format = "") -> str:
         """The row's cell, in the column's own format unless `show` gives another."""
@@ -71,8 +78,8 @@ class DisplayTable:
             padded.append([align(cell, width) for cell in cells])
         return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
 
-    def html(self, linked: Container[str] = ()) -> str:
-        """A table element, with all text escaped. The symbols in `linked` are buttons."""
+    def html(self, linked: bool = False) -> str:
+        """A table element, with all text escaped. If `linked`, its symbols are links."""
         head = "".join(map(self._heading, self.columns)) if self._has_header else ""
         rows = ("".join(self._cell(c, row, linked) for c in self.columns) for row in self.rows)
         body = "".join(f"<tr>{row}</tr>\n" for row in rows)
@@ -84,17 +91,18 @@ class DisplayTable:
 
     def _heading(self, column: Column) -> str:
         title = escape(printable(column.title))
+        key = f' data-key="{escape(str(column.key))}"' if self.sortable else ""
         content = f"<button>{title}</button>" if self.sortable else title
-        return f'<th scope="col" class="{column.kind}"{self._style(column)}>{content}</th>'
+        return f'<th scope="col" class="{column.kind}"{key}{self._style(column)}>{content}</th>'
 
-    def _cell(self, column: Column, row: Row, linked: Container[str]) -> str:
-        value, content = column.value(row), escape(column.text(row))
+    def _cell(self, column: Column, row: Row, linked: bool) -> str:
+        value, content = column.rank(row), escape(column.text(row))
         # page.js sorts by data-value, and filters by the cells that have a class.
         attribute = f' class="{column.kind}"'
         if column.kind == "number":
             attribute = "" if value is None else f' data-value="{escape(str(value))}"'
-        elif column.kind == "symbol" and value in linked:
-            content = f'<button value="{content}">{content}</button>'
+        elif column.kind == "symbol" and linked:
+            content = symbol_link(value)
         elif column.kind == "verdict" and value:
             content = f'<span class="{escape(value)}">{content}</span>'
         return f"<td{attribute}{self._style(column)}>{content}</td>"
@@ -103,6 +111,12 @@ class DisplayTable:
         """The alignment, for a notebook. A report's own tables get it from page.css."""
         side = "right" if column.kind == "number" else "left"
         return "" if self.name else f' style="text-align:{side}"'
+
+
+def symbol_link(symbol: str) -> str:
+    """The link to a symbol's details in a report."""
+    name = escape(printable(symbol))
+    return f'<a href="#symbol={quote(symbol, safe="")}" data-symbol="{name}">{name}</a>'
 
 
 def frame_table(frame: Any, *columns: Column, title: str = "") -> DisplayTable:

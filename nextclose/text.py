@@ -1,6 +1,7 @@
 """Users' text, made safe to show, and the figures and phrases that messages share."""
 
 from collections.abc import Iterable, Sequence
+from datetime import date
 from typing import Any
 
 from nextclose.errors import InputError
@@ -29,9 +30,19 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", " ")
 
 
+def first_line(error: BaseException) -> str:
+    """The first line of an error's message, or else its kind."""
+    return str(error).partition("\n")[0] or type(error).__name__
+
+
 def counted(count: int, noun: str) -> str:
     """A count with its noun, as in "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_date(day: date) -> str:
+    """A day as in "8 Mar 2024"."""
+    return f"{day.day} {day:%b %Y}"
 
 
 def days_ahead(horizons: Iterable[int]) -> str:
@@ -54,12 +65,26 @@ def by_reason(reasons: Iterable[tuple[str, str]]) -> dict[str, str]:
     return {reason: some(list(named)) for reason, named in symbols.items()}
 
 
+def with_reasons(reasons: Iterable[tuple[str, str]], most: int = 3) -> str:
+    """Symbols and what befell them, as in "A, B: stale. C: too short."."""
+    told = [
+        f"{symbols}{symbols and ': '}{why.rstrip('.')}."
+        for why, symbols in by_reason(reasons).items()
+    ]
+    more = [f"And {counted(len(told) - most, 'more reason')}."] if len(told) > most else []
+    return " ".join(told[:most] + more)
+
+
 def number(value: Any, style: str = ".4g") -> str:
-    """A value in a format, or a dash for NaN. A "g" format has no exponent below a billion."""
+    """A value in a format, or a dash for NaN. Zero has no minus sign.
+
+    A "g" format has no exponent below a billion.
+    """
     if value != value:
         return "-"
     if not style.endswith("g"):
-        return format(value, style)
+        text = format(value, style)
+        return text.lstrip("+-") if style.endswith(("f", "%")) and not text.strip("+-0.%") else text
     text = format(value, style.replace(".", ",."))
     return f"{value:,.0f}" if "e+" in text and abs(value) < 1e9 else text.rstrip(".")
 

@@ -68,8 +68,9 @@ def newest(store: Store, ids: list[ModelId]) -> ModelId | None:
     return max(latest, key=lambda each: read_summary(store, each)["sequence"])
 
 
-def newest_by_market(store: Store, preset: str) -> list[ModelId]:
-    markets = groupby(lambda each: each.market, list_models(store, preset))
+def newest_by_market(store: Store, preset: str, as_of: date | None = None) -> list[ModelId]:
+    earlier = (each for each in list_models(store, preset) if each.as_of <= (as_of or date.max))
+    markets = groupby(lambda each: each.market, earlier)
     return [found for ids in markets.values() if (found := newest(store, ids))]
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import prefect
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 from prefect.states import Scheduled
@@ -15,8 +16,26 @@ from nextclose.calendars.trading_days import Calendar
 from nextclose.config import ScheduleSettings
 from nextclose.io.yahoo.newest_rows import hidden_until
 
+QUEUED = "automatic"  # the tag of a run that no person and no schedule has asked for
+
 _EARLY = timedelta(minutes=1)  # runners fetch a run ten seconds ahead
 _BEFORE_OPEN = timedelta(hours=1)  # late for funds' prices, with time left to forecast
+
+
+def is_paused(deployment: DeploymentResponse) -> bool:
+    """Whether the user has paused the deployment, or switched off every schedule that it has."""
+    switches = [schedule.active for schedule in deployment.schedules]
+    return deployment.paused or (bool(switches) and not any(switches))
+
+
+def was_paused_meanwhile() -> bool:
+    """Whether this run was queued without being asked for, and its calendar is paused now."""
+    context = FlowRunContext.get()
+    run = context.flow_run if context else None
+    if not (run and run.deployment_id and QUEUED in run.tags):
+        return False
+    with prefect.get_client(sync_client=True) as client:
+        return is_paused(client.read_deployment(run.deployment_id))
 
 
 def day_of_run(calendar: Calendar, as_of: date | None) -> date:
@@ -50,7 +69,7 @@ def try_funds_before_open(calendar: Calendar, day: date) -> bool:
 
 
 def _queue(wait: timedelta, **changes: Any) -> bool:
-    """Queue this run again with other parameters, if it has a deployment.
+    """Queue this run again with other parameters, if it has a deployment that is not paused.
 
     It is a run of its own, so the wait holds no lock and no process, and outlasts a reboot.
     """
@@ -59,11 +78,14 @@ def _queue(wait: timedelta, **changes: Any) -> bool:
     if run is None or run.deployment_id is None:
         return False
     with prefect.get_client(sync_client=True) as client:
+        if is_paused(client.read_deployment(run.deployment_id)):
+            return False
         client.create_flow_run_from_deployment(
             run.deployment_id,
             parameters=run.parameters | changes,
             # The server goes by the real time, whatever NEXTCLOSE_NOW says.
             state=Scheduled(scheduled_time=datetime.now(UTC) + wait),
+            tags=[QUEUED],
             idempotency_key=f"after {run.id}",
         )
     return True

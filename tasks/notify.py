@@ -1,19 +1,21 @@
-"""Word of a failed, crashed or partial run, sent through a Prefect webhook block."""
+"""Word of a failed, crashed or partial run, sent through one of Prefect's blocks."""
 
 import html
 import os
 import re
 from typing import Any
 
-import httpx
+import prefect
 from prefect import Flow
+from prefect.blocks.abstract import NotificationBlock
+from prefect.blocks.core import Block
 from prefect.blocks.webhook import Webhook
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.utilities.urls import url_for
 
 from nextclose.config import load_config
 from nextclose.errors import InputError
-from nextclose.progress import progress
+from nextclose.progress import caution
 
 PARTIAL = "Partial"
 QUIET = "repeat"  # the tag of a run whose trouble has been told already
@@ -24,7 +26,7 @@ _PREAMBLE = re.compile(r"^Flow run encountered an exception: ((Nextclose|Input)E
 
 
 async def notify(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
-    """A hook that tells the settings' webhook of a troubled run, unless that is a subflow."""
+    """A hook that tells the settings' block of a troubled run, unless that is a subflow."""
     is_well = state.is_completed() and state.name != PARTIAL
     if is_well or flow_run.parent_task_run_id or QUIET in flow_run.tags:
         return
@@ -41,21 +43,43 @@ async def notify(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> 
         "message": message,
         "url": url,
     }
-    if fault := await _send(name, payload):
-        progress(f"No notification was sent. {fault}")
+    if fault := await _send(name, payload, f"nextclose {flow.name}: {state.name}"):
+        caution(f"No notification was sent. {fault}")
 
 
-async def _send(name: str, payload: dict[str, Any]) -> str | None:
-    """Call a webhook block, and give the fault, if any."""
-    block: Webhook | None = None
+async def _send(name: str, payload: dict[str, Any], subject: str) -> str | None:
+    """Call a webhook or a notification block, and give the fault, if any."""
     try:
-        block = await Webhook.aload(name)
-        reply = await block.call(payload)
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-        if block is None and isinstance(error, ValueError):
-            return f"There is no webhook block {name!r}. Add it under Blocks in the Prefect UI."
-        return f"{name!r}: {type(error).__name__}."  # its own words may hold the secret address
-    return None if reply.is_success else f"{name!r}: HTTP {reply.status_code}."
+        block = await _load(name)
+        if isinstance(block, Webhook):
+            reply = await block.call(payload)
+            return None if reply.is_success else f"{name!r}: HTTP {reply.status_code}."
+        with block.raise_on_failure():
+            await getattr(block, "anotify", block.notify)(payload["text"], subject)
+    except InputError as error:
+        return str(error)
+    except Exception as error:  # each service has its own kinds, whose words may hold its secret
+        return f"{name!r}: {type(error).__name__}."
+    return None
+
+
+async def _load(name: str) -> Webhook | NotificationBlock:
+    """The block called NAME, or TYPE/NAME, that can send a message."""
+    wanted, _, own = name.rpartition("/")
+    async with prefect.get_client() as client:
+        held = await client.read_block_documents(include_secrets=False)
+    kinds = [each.block_type.slug for each in held if each.name == own and each.block_type]
+    found = {}
+    for full_name in (f"{kind}/{own}" for kind in kinds if wanted in ("", kind)):
+        if isinstance(block := await Block.aload(full_name), Webhook | NotificationBlock):
+            found[full_name] = block
+    if "webhook/" + own in found or len(found) == 1:  # a webhook comes first
+        return found.get("webhook/" + own) or next(iter(found.values()))
+    if found:
+        raise InputError(f"Several blocks are called {own!r}. Set notify to {' or '.join(found)}.")
+    raise InputError(
+        f"There is no webhook or notification block {name!r}. Add it under Blocks in the UI."
+    )
 
 
 def _block_name(run: FlowRun) -> str | None:

@@ -6,15 +6,14 @@ from pathlib import Path
 import pyarrow as pa
 from prefect import task
 
-from nextclose.charts.chart import Chart
 from nextclose.errors import DamageError
 from nextclose.evaluation.breaches import Breaches
 from nextclose.evaluation.charts import evidence_charts
 from nextclose.evaluation.evidence import Evidence
-from nextclose.evaluation.risk import Risk
+from nextclose.evaluation.risk import Risk, risk_chart
 from nextclose.evaluation.trading import Trading
 from nextclose.export import export
-from nextclose.progress import progress
+from nextclose.progress import caution, progress
 from nextclose.reports.backtests import backtest_page
 from nextclose.reports.books import risk_page
 from nextclose.reports.outlook import gather_outlook, write_outlook
@@ -24,13 +23,17 @@ from nextclose.storage.repair.mend import drop_damaged
 from nextclose.storage.store import Store
 from nextclose.tasks.artifacts import chart_artifact, summary_artifact
 from nextclose.tasks.runner import UNCACHED
+from nextclose.text import first_line
 
 
 @task(task_run_name="report", **UNCACHED)
-def refresh_report(store: Store, preset: str, symbols: Sequence[str] = ()) -> Path | None:
+def refresh_report(
+    store: Store, preset: str, symbols: Sequence[str] = (), presets: Sequence[str] = ()
+) -> Path | None:
     """Write reports/<preset>.html, which opens at the first of `symbols`, and say where it is.
 
-    A failure is told and never raised, since the forecasts are stored.
+    It links to those of the run's other `presets`. A failure is told and never raised, since the
+    forecasts are stored.
     """
     try:
         with store.locked(progress):
@@ -39,13 +42,13 @@ def refresh_report(store: Store, preset: str, symbols: Sequence[str] = ()) -> Pa
             except DamageError:  # a power cut can empty a working file, and the page can do without
                 drop_damaged(store, WORKING, progress)
                 outlook = gather_outlook(store, preset, first=symbols, keep=True)
-            file = write_outlook(store, outlook)
+            file = write_outlook(store, outlook, coming=presets)
     except Exception as error:
-        progress(f"The forecasts are stored, but the report could not be written: {_told(error)}")
+        caution(
+            f"The forecasts are stored, but the report could not be written: {first_line(error)}"
+        )
         return None
     progress(f"Report: {file}")
-    if outlook.details:
-        _show(preset, outlook.details[0].main_chart())
     return file
 
 
@@ -58,7 +61,7 @@ def report_backtest(
         write_page(backtest_page(evidence, skipped, trading), file)
         progress(f"Report: {file}")
     chart = evidence_charts(evidence.symbols, evidence.daily)[0]
-    _show(f"backtest-{evidence.overall['preset'].iloc[0]}", chart)
+    chart_artifact(f"backtest-{evidence.overall['preset'].iloc[0]}", chart)
 
 
 @task(task_run_name="report", **UNCACHED)
@@ -75,17 +78,7 @@ def report_risk(found: Risk | Breaches, out: Path | None, page: Path | None) -> 
     if page:
         write_page(risk_page(found), page)
         progress(f"Report: {page}")
-    summary_artifact("risk-backtest" if isinstance(found, Breaches) else "risk", found.summary())
-    if isinstance(found, Breaches):
-        _show("risk-backtest", found.chart())
-
-
-def _show(name: str, chart: Chart) -> None:
-    try:
-        chart_artifact(name, chart)
-    except Exception as error:
-        progress(f"The chart could not be shown in the Prefect UI: {_told(error)}")
-
-
-def _told(error: Exception) -> str:
-    return str(error).partition("\n")[0] or type(error).__name__
+    summary_artifact(
+        name := "risk-backtest" if isinstance(found, Breaches) else "risk", found.summary()
+    )
+    chart_artifact(name, found.chart() if isinstance(found, Breaches) else risk_chart(found))

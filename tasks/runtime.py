@@ -17,9 +17,10 @@ from nextclose.errors import NextcloseError
 from nextclose.parallel import cores
 from nextclose.progress import progress_log
 from nextclose.tasks import untracked
+from nextclose.tasks.forms import in_form_words
 from nextclose.tasks.notify import notify
 from nextclose.tasks.temporary_server import temporary_server
-from nextclose.text import printable
+from nextclose.text import first_line, printable
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -34,8 +35,13 @@ def _is_in_run() -> bool:
     return bool(TaskRunContext.get() or FlowRunContext.get())
 
 
+def _is_for_ui(record: logging.LogRecord) -> bool:
+    record.msg = in_form_words(record.msg)
+    return _is_in_run()
+
+
 _to_ui = APILogHandler()
-_to_ui.addFilter(lambda _: _is_in_run())
+_to_ui.addFilter(_is_for_ui)
 
 
 def set_up_logging(*_: Any) -> None:
@@ -53,7 +59,11 @@ def _without_traceback(record: logging.LogRecord) -> bool:
     run = FlowRunContext.get()
     if run and run.flow and run.flow.version == FLOW_VERSION:
         if isinstance(error, NextcloseError | OSError):
-            record.msg, record.args, record.exc_info = printable(str(error)), (), None
+            record.msg, record.args, record.exc_info = (
+                in_form_words(printable(str(error))),
+                (),
+                None,
+            )
             vars(error)["was_logged"] = True
         return True
     return bool(run) or not hasattr(error, "was_logged")
@@ -146,4 +156,4 @@ def _cause(error: BaseException) -> str:
         error = error.__cause__
     if isinstance(error, httpx.HTTPStatusError):
         return f"HTTP {error.response.status_code}"
-    return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+    return first_line(error).rstrip(".")

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from nextclose.processes import uninterrupted
 
 _BUSY = 503
-_WAITS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)  # seconds, together about the client's own first wait
+_WAITS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2, 2, 3)  # seconds
 
 
 class _Server(uvicorn.Server):
@@ -28,16 +28,16 @@ class _Server(uvicorn.Server):
 
 @dataclass
 class RetryWhileBusy:
-    """Middleware that repeats the request for a new task run while the database is busy.
+    """Middleware that repeats a request to write while the database is busy.
 
-    Each subflow makes that request. SQLite refuses it at once if another write is under way, and
-    Prefect's client would then sleep for two seconds.
+    SQLite refuses it at once if another write is under way. Prefect's client would then sleep for
+    two seconds, and its UI would give up.
     """
 
     app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not scope["path"].endswith("/task_runs/"):
+        if scope["type"] != "http" or scope["method"] in ("GET", "HEAD"):
             return await self.app(scope, receive, send)
         request: list[Message] = []
         reply = await self._attempt(scope, receive, request)

@@ -29,7 +29,7 @@ def last_states():
 def skip_reports(monkeypatch):
     """Only note the preset of each report. Drawing them would take most of a test's time."""
     asked = []
-    monkeypatch.setattr(refresh_report, "fn", lambda store, preset, symbols: asked.append(preset))
+    monkeypatch.setattr(refresh_report, "fn", lambda store, preset, *_, **__: asked.append(preset))
     return asked
 
 

@@ -27,9 +27,9 @@ def test_a_record_takes_one_line_and_cannot_steer_the_terminal():
 def test_names_stay_text_in_html():
     name = '"><i>&amp;'
     table = DisplayTable([*COLUMNS, Column(name, "symbol")], [{"symbol": name, "close": 1.239}])
-    root = fromstring(table.html(linked=[name]))
+    root = fromstring(table.html(linked=True))
     assert root.find(".//i") is None
-    assert root.find(".//td/button").get("value") == root.findall(".//th")[-1].text == name
+    assert root.find(".//td/a").get("data-symbol") == root.findall(".//th")[-1].text == name
     cells = root.findall(".//td")
     assert ["".join(cell.itertext()) for cell in cells] == [name, "1.24", "-", name]
     assert cells[1].get("data-value") == "1.239"

@@ -46,8 +46,23 @@ class Section:
             lines += [*part.lines(), ""] if isinstance(part, DisplayTable) else part.lines()
         return "\n".join([lines[0], *(f"  {line}".rstrip() for line in lines[1:])]).rstrip()
 
+    def markdown(self) -> str:
+        """Tables are indented, which makes them code, so that no name in one is read as markup."""
+        blocks = [f"#### {_literal(self.title)}"]
+        for part in self.parts:
+            if isinstance(part, DisplayTable):
+                blocks.append(textwrap.indent("\n".join(part.lines()), "    "))
+            else:
+                blocks.append(_literal(f"{part.mark} {part.words}".strip()))
+        return "\n\n".join(blocks)
+
     def html(self) -> str:
         return f"<h4>{escape(self.title)}</h4>{''.join(part.html() for part in self.parts)}"
+
+
+def _literal(text: str) -> str:
+    """One line of text, with a backslash before each sign that Markdown could act on."""
+    return re.sub(r"[\\`*_<>\[\]#&~|$@]|:(?=//)|(?<=www)\.|^[-+]", r"\\\g<0>", one_line(text))
 
 
 class Summary(str):

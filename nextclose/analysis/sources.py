@@ -17,6 +17,7 @@ from nextclose.analysis.regression import Wording
 from nextclose.errors import InputError
 from nextclose.io.cells import filled, is_text
 from nextclose.io.tables import Table, read_table
+from nextclose.symbols import split_symbols
 from nextclose.text import listed
 
 EVERY = "*"
@@ -40,8 +41,8 @@ class SymbolSource:
         return self.prices.symbols
 
     def find(self, typed: str) -> list[str]:
-        """The columns that a name, or a list with commas, stands for."""
-        return [self.prices.find(name) for name in _split(typed)]
+        """The columns that a name, or a list with commas or spaces, stands for."""
+        return [self.prices.find(name) for name in split_symbols(typed, self.prices.symbols)]
 
     def frames(self, targets: Sequence[str], regressors: Sequence[str]) -> Frames:
         """For each target, a call that gives it and the regressors, oldest row first."""
@@ -73,7 +74,10 @@ class TableSource:
         is_one = typed in self.table.names or "," not in typed
         if is_one and (whole := self.table.spelling(typed)):
             return [whole]
-        return [self.table.find(name) for name in _split(typed)]
+        names = _split(typed)
+        if is_one and all(map(self.table.spelling, typed.split())):
+            names = typed.split()
+        return [self.table.find(name) for name in names]
 
     def frames(self, targets: Sequence[str], regressors: Sequence[str]) -> Frames:
         shared = {name: self._column(name, levels=name != self.weights) for name in regressors}
@@ -152,7 +156,7 @@ def open_file(
     columns = formats.pop("columns", None)
     if not path.is_dir():
         table = read_table(path, **formats).with_columns(columns or {})
-        if not _names_symbols(table, [name for typed in names for name in _split(typed)]):
+        if not _names_symbols(table, [name for typed in names for name in _words(table, typed)]):
             return TableSource(table, on == "returns", weights and table.find(weights))
     return SymbolSource(PriceHistories.of_files(path, columns=columns, **formats), on != "prices")
 
@@ -163,6 +167,14 @@ def _names_symbols(table: Table, names: Sequence[str]) -> bool:
     symbols = {symbol.upper() for symbol in table.strings(table.symbol_column).unique().to_pylist()}
     misspelt = bool(table.spelling("close")) and all(name.isupper() for name in names)
     return misspelt or any(name.upper() in symbols for name in names)
+
+
+def _words(table: Table, typed: str) -> list[str]:
+    """The names in a list, which are taken for symbols unless they are columns."""
+    names = _split(typed)
+    if any(map(table.spelling, names)) or not table.symbol_column:
+        return names
+    return split_symbols(typed, table.strings(table.symbol_column).unique().to_pylist())
 
 
 def _split(typed: str) -> list[str]:

@@ -23,7 +23,7 @@ _MOST_SHOWN = 6  # slopes in the overview of many fits
 
 @dataclass(frozen=True)
 class StudyRequest:
-    """The options of `regress`. An entry of `y`, `x` or `keep` may list names with commas."""
+    """The options of `regress`. An entry of `y`, `x` or `keep` may list several names."""
 
     y: Sequence[str]
     x: Sequence[str] = ()
@@ -40,6 +40,7 @@ class StudyRequest:
     criterion: str | None = None
     keep: Sequence[str] = ()
     out: Path | None = None
+    among: Sequence[str] = ()  # what "*" and "all the rest" cover, if not every name
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,11 @@ def _choose(request: StudyRequest, source: ColumnSource) -> tuple[list[str], lis
         raise InputError("--weights names a column of a table file, and these are symbols.")
 
     def all_but(taken: list[str]) -> list[str]:
-        return [name for name in source.names() if name not in (*taken, weights)]
+        return [
+            name
+            for name in _find_all(source, request.among) or source.names()
+            if name not in (*taken, weights)
+        ]
 
     regressors = _find_all(source, request.x)
     targets = all_but(regressors) if EVERY in request.y else _find_all(source, request.y)

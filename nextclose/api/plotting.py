@@ -42,7 +42,7 @@ def plot(frame: pd.DataFrame, symbol: str | None = None) -> "Figure":
         >>> bars = pd.DataFrame({"symbol": "ABC", "date": days, "close": close})
         >>> figure = nextclose.plot(nextclose.forecast(bars, preset="autoregression"))
         >>> figure.axes[0].get_title("left")
-        'Forecasts for the next trading day'
+        'Forecasts for 2024-01-01'
         >>> from matplotlib import pyplot
         >>> pyplot.close(figure)
     """

@@ -45,11 +45,11 @@ def picture(chart: Chart) -> bytes:
     """A chart as a PNG, made without pyplot and so without a window."""
     from matplotlib.figure import Figure
 
-    whole, file = Figure((9, 4)), io.BytesIO()
-    _draw(chart, whole.add_axes((0.09, 0.13, 0.89, 0.78)))
+    whole, file = Figure((7, 3.8)), io.BytesIO()
+    _draw(chart, whole.add_axes((0.13, 0.13, 0.85, 0.78)))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
-        whole.savefig(file, format="png", dpi=100)
+        whole.savefig(file, format="png", dpi=120)
     return file.getvalue()
 
 

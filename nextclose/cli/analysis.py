@@ -23,7 +23,7 @@ _PATH = click.Path(path_type=Path)
     required=True,
     multiple=True,
     metavar="NAME",
-    help="What to explain. A list with commas, or '*' for all, fits each in turn.",
+    help="What to explain. A list, or '*' for all, fits each in turn.",
 )
 @click.option(
     "--x",
@@ -78,15 +78,18 @@ def regress(at: tuple[str, ...], report: Path | None, as_json: bool, **request: 
     config, store = request.pop("config"), request.pop("store")
     study = carry_out(StudyRequest(**request), config, store)
     prediction = _predict(study.only, at) if at else None
+    predicted = (
+        prediction_summary(study.only.y_name, prediction) if study.only and prediction else None
+    )
     if report:
         from nextclose.reports.analyses import study_page
 
-        write_report(study_page(study), report)
+        write_report(study_page(study, predicted.sections if predicted else ()), report)
     if not as_json:
         print_summary(study.summary())
-        if study.only and prediction:
+        if predicted:
             click.echo()
-            print_summary(prediction_summary(study.only.y_name, prediction))
+            print_summary(predicted)
     elif study.only:
         print_json(study.only.to_dict() | ({"prediction": prediction} if prediction else {}))
     else:

@@ -65,10 +65,17 @@ def remove(symbols: tuple[str, ...], store: str | None, config: str | None, as_j
     from nextclose.storage.store import Store
     from nextclose.storage.symbols import retire
 
-    retired = retire(Store.open(load_config(config, store).store), symbols)
+    project = load_config(config, store)
+    retired = retire(opened := Store.open(project.store), symbols)
     if as_json:
         print_json([{"symbol": symbol, "retired": True} for symbol in retired])
     say(f"Retired {', '.join(retired)}. The bars, forecasts and scores stay in the store.")
+    if any(opened.root.glob("reports/*.html")):  # else the slow imports are spared
+        from nextclose.features.functions import load_plugins
+        from nextclose.reports.outlook import rewrite_reports
+
+        load_plugins(project.plugins)
+        rewrite_reports(opened)
 
 
 def _show(result: "Ingested", root: "Path", as_json: bool) -> None:

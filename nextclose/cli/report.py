@@ -41,8 +41,8 @@ def write_report(page: "Page", file: Path) -> None:
 def report(symbols: tuple[str, ...], out: Path | None, as_json: bool, **project: Any) -> None:
     """Write the newest forecasts as one HTML file that opens offline, and print its path.
 
-    Its table has every symbol. Charts are for the named ones; or else for all, and for the most
-    traded where there are hundreds.
+    Its table has every symbol. Charts are for the named ones; or else for all, and where there
+    are hundreds, for the most traded and those that may move most.
     """
     from nextclose.reports.outlook import gather_outlook, write_outlook
     from nextclose.storage.symbols import read_symbols

@@ -9,7 +9,7 @@ import pandas as pd
 from nextclose.analysis.residuals import Residuals, residual_charts
 from nextclose.arrays import Array, Days
 from nextclose.charts.chart import MOST_LABELS, Axis, Chart, Mark, named_axis, thinned
-from nextclose.charts.colours import BLUE, GREEN, INK, ORANGE, SKY, colour_of
+from nextclose.charts.colours import BLUE, INK, ORANGE, SKY, colour_of
 from nextclose.evaluation.track import (
     COVERAGE_DAYS,
     FEWEST_DAYS,
@@ -19,7 +19,6 @@ from nextclose.evaluation.track import (
 )
 from nextclose.linear.diagnostics import SeriesRows
 from nextclose.model.levels import TRACKED
-from nextclose.text import days_ahead
 
 PRICE_DAYS = 90
 _LINE_POINTS = 400
@@ -55,7 +54,7 @@ def price_chart(
         )
         marks.append(Mark("dots", day, value, "Next", ORANGE, low, high))
         if coming["lower_95"] is not None:
-            note += " The next one is shown with its 95% bounds."
+            note += f" The next one, for {coming['target_date']}, is shown with its 95% bounds."
     y = Axis(f"Price ({currency})" if currency else "Price")
     return Chart(f"{symbol}: prices and forecasts", note, Axis("Date"), y, marks, wide=True)
 
@@ -72,7 +71,7 @@ def record_charts(dailies: Dailies) -> list[Chart]:
         for level in TRACKED if bounded else ():
             share = 100 * running_coverage(daily[f"inside_{level}"], daily["bounded"])[shown]
             name = f"{preset}, {level}%" if several else f"{level}% bounds"
-            colour = colour_of(number) if several or level == 80 else GREEN
+            colour = colour_of(number + (0 if level == 80 else max(len(dailies), 2)))
             coverages.append(Mark("line", days, share, name, colour))
     charts = [
         Chart(
@@ -128,9 +127,13 @@ def _symbols_chart(r2: pd.DataFrame) -> Chart:
     return Chart("R² of each symbol", note, x, y, marks, wide=True)
 
 
-def outlook_chart(forecasts: pd.DataFrame) -> Chart:
-    """Each row's forecast change, with its bounds."""
+def outlook_chart(forecasts: pd.DataFrame, among: int = 0) -> Chart:
+    """Each row's forecast change, with its bounds. They may be the widest `among` so many."""
     places = np.arange(len(forecasts))
+    days = sorted({f"{day:%Y-%m-%d}" for day in forecasts["target_date"]})
+    title = f"Forecasts for {' to '.join(sorted({days[0], days[-1]}))}"
+    if among > len(forecasts):
+        title += f": the {len(forecasts)} widest of {among:,}"
 
     def change(name: str) -> Array:
         return np.asarray(100 * (forecasts[name] / forecasts["origin_close"] - 1), float)
@@ -142,7 +145,7 @@ def outlook_chart(forecasts: pd.DataFrame) -> Chart:
         if forecasts[f"lower_{n}"].notna().any()
     ]
     return Chart(
-        f"Forecasts for {days_ahead(forecasts.get('horizon', [1]))}",
+        title,
         "The dot is the forecast, and the lines are its bounds.",
         Axis("Change from the last close (%)", guides=(0,)),
         named_axis(forecasts["symbol"]),

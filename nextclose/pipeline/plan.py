@@ -21,7 +21,7 @@ from nextclose.pipeline.stored_models import (
     train_if_changed,
 )
 from nextclose.pipeline.universe import Universe
-from nextclose.progress import progress
+from nextclose.progress import caution, progress
 from nextclose.storage.model_registry import ModelId
 from nextclose.storage.models import find_model, read_model
 from nextclose.storage.store import Store
@@ -79,8 +79,8 @@ class Plan:
             self._held[code] = read_model(self.store, found)
         progress(f"Forecasting from {universe.day} with model {self._held[code].id}")
         if universe is self.origins[-1] or self.max_age is None:
-            for caution in self._held[code].cautions:
-                progress(caution)
+            for words in self._held[code].cautions:
+                caution(words)
         return self._held[code]
 
     def _stored(self, universe: Universe) -> ModelId | None:

@@ -9,7 +9,7 @@ from nextclose.errors import DamageError, NextcloseError
 from nextclose.model.settings import Settings
 from nextclose.pipeline.plan import Plan
 from nextclose.pipeline.record import Predicted
-from nextclose.progress import progress
+from nextclose.progress import caution
 
 Result = TypeVar("Result")
 
@@ -29,7 +29,7 @@ def each_preset(
     if not results:
         raise next(iter(errors.values()))
     for name, failure in errors.items():
-        progress(f"Preset {name} failed: {failure}")
+        caution(f"Preset {name} failed: {failure}")
     return results, {name: str(failure) for name, failure in errors.items()}
 
 

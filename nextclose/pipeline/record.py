@@ -11,7 +11,7 @@ from toolz import groupby
 from nextclose.calendars.trading_days import get_calendar
 from nextclose.pipeline.prediction import Day
 from nextclose.pipeline.runner import Runner
-from nextclose.progress import progress
+from nextclose.progress import caution
 from nextclose.storage.record import WrittenForecasts, write_forecasts
 from nextclose.storage.runs import write_run, write_skipped
 from nextclose.storage.schemas import FORECAST_SCHEMA
@@ -24,14 +24,15 @@ from nextclose.storage.tables import ordered
 class Predicted:
     """What a run forecast. `differing` has the stored rows that stay although it says otherwise.
 
-    `troubles` are failures that cost no forecast, such as a file that could not be read.
+    `troubles` are failures that cost no forecast, such as a file that could not be read, each
+    with its symbol, if any.
     `unpublished` says why the results were not published, if that failed. `failed` has the
     error of each preset that one stopped, while others went on.
     """
 
     days: Sequence[Day]
     differing: pa.Table = field(default_factory=FORECAST_SCHEMA.empty_table)
-    troubles: Sequence[str] = ()
+    troubles: Sequence[tuple[str, str]] = ()
     unpublished: str | None = None
     failed: Mapping[str, str] = field(default_factory=dict)
 
@@ -65,7 +66,7 @@ def record(run: Runner, store: Store, days: Iterable[Day]) -> Predicted:
         differing.append(run.result(kept).differing)
     warnings = (get_calendar(d.calendar).holiday_warning(d.as_of) for d in done if d.calendar)
     for warning in filter(None, dict.fromkeys(warnings)):
-        progress(warning)
+        caution(warning)
     return Predicted(done, pa.concat_tables(differing))
 
 

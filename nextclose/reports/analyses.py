@@ -1,7 +1,9 @@
 """The reports of `regress` and `seasonality`: their summaries, with charts."""
 
+from collections.abc import Sequence
+
 from nextclose.analysis import charts
-from nextclose.analysis.document import Note
+from nextclose.analysis.document import Note, Section
 from nextclose.analysis.result import RegressionResult
 from nextclose.analysis.seasons import Seasonality
 from nextclose.analysis.study import Study
@@ -9,10 +11,10 @@ from nextclose.reports.page import Page, PagePart, Tile
 from nextclose.text import number
 
 
-def study_page(study: Study) -> Page:
-    """The report of `regress`, for one target or many."""
+def study_page(study: Study, prediction: Sequence[Section] = ()) -> Page:
+    """The report of `regress`, for one target or many. One target may have a `prediction`."""
     if study.only:
-        return regression_page(study.only)
+        return regression_page(study.only, prediction)
     sections = study.summary().sections
     skipped = [f"Skipped {target}: {reason}" for target, reason in study.skipped.items()]
     parts = [
@@ -22,7 +24,7 @@ def study_page(study: Study) -> Page:
     return Page(sections[0].title, "Each target is fitted by itself.", parts)
 
 
-def regression_page(result: RegressionResult) -> Page:
+def regression_page(result: RegressionResult, prediction: Sequence[Section] = ()) -> Page:
     heading, *sections = result.summary().sections
     facts, *notes = (part for part in heading.parts if isinstance(part, Note))
     tiles = [
@@ -37,7 +39,8 @@ def regression_page(result: RegressionResult) -> Page:
     words = [note.words for note in notes if not note.mark]
     cautions = [note.words for note in notes if note.mark]
     parts = [
-        PagePart(tiles=tiles, words=words, cautions=cautions, charts=charts.fit_charts(result)),
+        PagePart(tiles=tiles, words=words, cautions=cautions, sections=prediction),
+        PagePart(charts=charts.fit_charts(result)),
         PagePart("The figures", sections=sections),
         PagePart("The residuals", charts=charts.diagnostic_charts(result)),
     ]

@@ -1,6 +1,8 @@
 """The report of a backtest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
 
 from nextclose.evaluation.charts import evidence_charts
 from nextclose.evaluation.evidence import Evidence
@@ -9,7 +11,7 @@ from nextclose.evaluation.verdicts import THIN, VERDICTS, read_evidence, read_ve
 from nextclose.reports.columns import BY_SYMBOL, OVERALL
 from nextclose.reports.forecasts import skipped_parts
 from nextclose.reports.page import Page, PagePart, Tile
-from nextclose.tabular import DisplayTable, side_by_side
+from nextclose.tabular import DisplayTable, Row, side_by_side
 from nextclose.text import number
 
 _GLOSSARY = (
@@ -31,11 +33,9 @@ def backtest_page(evidence: Evidence, skipped: Mapping[str, str], trading: Tradi
     `skipped` has the reason for each symbol that got none. `trading` may be why there is none.
     """
     overall, symbols = evidence.records()
-    tiles = [
-        Tile(row["preset"], VERDICTS[row["verdict"]], f"R² {number(row['r2'], '+.3%')}")
-        for row in overall
-    ]
-    words = [f"{row['preset']}: {read_evidence(row)}" for row in overall]
+    tiles = _tiles(overall, evidence.symbols)
+    pooled = ", all symbols pooled" if evidence.symbols["symbol"].nunique() > 1 else ""
+    words = [f"{row['preset']}{pooled}: {read_evidence(row)}" for row in overall]
     verdicts = [
         f"{preset}: {read_verdicts(list(own))}"
         for preset, own in evidence.symbols.groupby("preset", sort=False)["verdict"]
@@ -57,6 +57,24 @@ def backtest_page(evidence: Evidence, skipped: Mapping[str, str], trading: Tradi
     days = evidence.daily["target_date"]
     span = f"Target dates from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}"
     return Page(f"Backtest of {', '.join(row['preset'] for row in overall)}", span, parts)
+
+
+def _tiles(overall: Sequence[Row], symbols: pd.DataFrame) -> list[Tile]:
+    """Each symbol counts once here, since one wild symbol can decide a pooled R²."""
+    r2 = symbols.pivot_table("r2", "symbol", "preset")
+    if len(r2) < 2:
+        return [
+            Tile(r["preset"], VERDICTS[r["verdict"]], f"R² {number(r['r2'], '+.3%')}")
+            for r in overall
+        ]
+    tiles, is_alike = [], len({row["horizon"] for row in overall}) == 1
+    best = r2.dropna().idxmax(axis=1) if len(overall) > 1 and is_alike else None
+    for row in overall:
+        remark = f"R² of the median symbol; {row['beats_naive']:,} of {len(r2):,} beat no change"
+        if best is not None:
+            remark += f"; the best preset for {(best == row['preset']).sum():,} of {len(best):,}"
+        tiles.append(Tile(row["preset"], number(row["r2_median"], "+.3%"), remark))
+    return tiles
 
 
 def _trading_part(trading: Trading | str) -> PagePart:

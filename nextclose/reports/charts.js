@@ -1,7 +1,10 @@
 // Draws with Plotly the charts that packing.py has packed.
 const { pool, details, ink, grey } = JSON.parse(document.getElementById("data").textContent);
 const DAY = 86400000;
-const OPTIONS = { displayModeBar: false, responsive: true };
+const FIGURES = ",.5~r";
+// On a touch screen, a drag scrolls the page, and the end of a pinch is no double click. zoom.js does the rest.
+const BY_TOUCH = matchMedia("(pointer: coarse)").matches;
+const OPTIONS = { displayModeBar: false, responsive: true, doubleClick: BY_TOUCH ? false : "autosize" };
 const STYLES = {
   line: { mode: "lines", line: { width: 1.7 } },
   dashes: { mode: "lines", line: { width: 1.4, dash: "dash" }, hoverinfo: "skip" },
@@ -37,8 +40,8 @@ function traces([style, ...arrays], xAxis, yAxis) {
   if (kind === "band") {
     const edge = { ...named, x, mode: "lines", line: { width: 0, color }, legendgroup: name };
     return [
-      { ...edge, y: low, showlegend: false },
-      { ...edge, y: high, fill: "tonexty", fillcolor: `${color}2b` },
+      { ...edge, y: low, showlegend: false, hovertemplate: `%{y:${FIGURES}}<extra>${edge.name}, lower</extra>` },
+      { ...edge, y: high, fill: "tonexty", fillcolor: `${color}2b`, hovertemplate: `%{y:${FIGURES}}<extra>${edge.name}, upper</extra>` },
     ];
   }
   const across = yAxis.labels.length > 0;
@@ -49,6 +52,10 @@ function traces([style, ...arrays], xAxis, yAxis) {
   else if (!name) trace.hoverinfo ??= "x+y";
   if (low) {
     const values = across ? x : y;
+    const [value, lower, upper] = [across ? "x" : "y", "customdata[0]", "customdata[1]"].map((key) => `%{${key}:${FIGURES}}`);
+    trace.customdata = low.map((bound, i) => [bound, high[i]]);
+    const bounds = low.some(Number.isFinite) ? ` (lower ${lower}, upper ${upper})` : "";
+    trace.hovertemplate = `${value}${bounds}<extra>${named.name}</extra>`;
     trace[across ? "error_x" : "error_y"] = {
       array: high.map((bound, i) => bound - values[i]),
       arrayminus: low.map((bound, i) => values[i] - bound),
@@ -66,7 +73,7 @@ function axisLayout({ title, labels, guides, covers, log }, gridded) {
     tickangle: labels.length ? "auto" : 0,
     zeroline: false,
     showgrid: gridded,
-    gridcolor: "#edf0f3",
+    gridcolor: "#e6eaee",
     exponentformat: "power",
     minexponent: 5,
     ticklabelstandoff: 4,
@@ -86,15 +93,16 @@ function chartLayout(x, y, timed, width) {
   const line = { color: grey, width: 1, dash: "dot" };
   const rows = y.labels.length;
   const layout = {
+    paper_bgcolor: "#fff0",
+    plot_bgcolor: "#fff0",
     margin: { l: 10, r: 24, t: 8, b: 10 },
     font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#586573" },
     xaxis: { ...axisLayout(x, rows > 0), automargin: "bottom", nticks: Math.max(5, Math.round(width / 90)) },
     yaxis: { ...axisLayout(y, rows === 0), automargin: "left" },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
     hovermode: timed ? "x unified" : "closest",
-    hoverlabel: { namelength: -1 },
-    // On a touch screen, a drag scrolls the page.
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+    hoverlabel: { namelength: -1, bgcolor: "#fff" },
+    dragmode: BY_TOUCH ? false : "zoom",
     shapes: [
       ...x.guides.map((at) => ({ type: "line", line, x0: at, x1: at, yref: "paper", y0: 0, y1: 1 })),
       ...y.guides.map((at) => ({ type: "line", line, y0: at, y1: at, xref: "paper", x0: 0, x1: 1 })),
@@ -119,6 +127,9 @@ function drawCharts(grid, places) {
     const [title, note, wide] = pool[words];
     const [x, y, plot] = [pool[xPlace], pool[yPlace], element("div", "plot")];
     const caption = element("figcaption", "", element("strong", "", title), element("p", "", note));
+    const zooms = !(x.labels.length || y.labels.length);
+    if (zooms) caption.prepend(zoomButtons(plot));
+    if (zooms) followTouches(plot);
     grid.append(element("figure", wide ? "wide" : "", caption, plot));
     const data = marks.flatMap((mark) => traces(mark, x, y));
     const timed = typeof data[0].x[0] === "string" && data.some((trace) => trace.mode === "lines");
@@ -128,3 +139,11 @@ function drawCharts(grid, places) {
   fillRows([...grid.children]);
   for (const draw of drawings) draw();
 }
+
+// Paper has another width, and no time to draw again, so each chart is scaled to it.
+addEventListener("beforeprint", () => {
+  for (const svg of document.querySelectorAll(".main-svg")) {
+    svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+  }
+});
+addEventListener("afterprint", () => document.querySelectorAll(".main-svg").forEach((svg) => svg.removeAttribute("viewBox")));

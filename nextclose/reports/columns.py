@@ -1,12 +1,13 @@
 """The columns of the tables of forecasts and of backtests, for the terminal and the reports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from math import expm1, floor, log10
 
 from nextclose.evaluation.verdicts import VERDICTS, current_verdict
 from nextclose.model.levels import TRACKED, bound_names
 from nextclose.tabular import Column, Row
+from nextclose.text import number
 
 
 def _prices(*keys: str, between: str = " to ", least: int = 2) -> Callable[[Row], str]:
@@ -29,28 +30,52 @@ def _bounds(level: int) -> Column:
         keys[0],
         _prices(*keys),
         in_terminal=_prices(*keys, between="-", least=0),
+        sort_key=f"width_{level}",
     )
 
 
 def shown_forecasts(records: Sequence[Row]) -> list[Row]:
-    """Rows of forecasts/ with their verdicts as they stand now, and their `event` in words."""
+    """Rows of forecasts/ with their verdicts as they stand now, and their `event` in words.
+
+    `width_95` is half the distance between those bounds, as a share of the last close.
+    """
     has_dates = any(row["earnings"] is not None for row in records)
     return [
-        {**row, "verdict": current_verdict(row), "event": _event(row, has_dates)} for row in records
+        {**row, "verdict": current_verdict(row), "event": _event(row, has_dates)}
+        | {f"width_{level}": _width(row, level) for level in TRACKED}
+        for row in records
     ]
+
+
+def largest_first(rows: Iterable[Row]) -> list[Row]:
+    """Rows of `shown_forecasts`, by the size of their moves and then by symbol."""
+    return sorted(rows, key=lambda r: (-(r["volatility"] or r["width_95"] or 0), r["symbol"]))
+
+
+def forecast_column(key: str) -> Column:
+    return next(column for column in FORECASTS if column.key == key)
+
+
+def _width(row: Row, level: int) -> float | None:
+    lower, upper = (row[name] for name in bound_names([level]))
+    return None if lower is None else (upper - lower) / 2 / row["origin_close"]
+
+
+def with_currency(text: str, row: Row) -> str:
+    return f"{text} {row['currency']}" if row["currency"] else text
 
 
 def _event(row: Row, has_dates: bool) -> str | None:
     if row["earnings"]:
         return "report, div" if row["dividend"] else "report"
     if row["dividend"]:
-        return f"div {row['dividend']:.4g}"
+        return f"div {number(row['dividend'])}"
     return "unknown" if has_dates and row["earnings"] is None else None
 
 
 def _change(row: Row) -> str:
     """A row's forecast return, as a percentage change in the price."""
-    return f"{expm1(row['forecast_return']):+.2%}"
+    return number(expm1(row["forecast_return"]), "+.2%")
 
 
 def _volume(row: Row) -> str:
@@ -65,6 +90,7 @@ def _volume(row: Row) -> str:
 _BRIEF = {"report": "report", "report, div": "both", "unknown": "?"}
 
 SYMBOL = Column("Symbol", "symbol", kind="symbol")
+SKIPPED = (SYMBOL, Column("As of", "as_of"), Column("Why", "reason", kind="words"))
 VERDICT = Column(
     "Verdict",
     "verdict",
@@ -75,23 +101,29 @@ VERDICT = Column(
 FORECASTS = (
     SYMBOL,
     Column("Target", "target_date"),
-    Column("Last close", "origin_close", _prices("origin_close")),
+    Column(
+        "Last close",
+        "origin_close",
+        lambda row: with_currency(_prices("origin_close")(row), row),
+        in_terminal=_prices("origin_close"),
+    ),
     Column("Forecast", "forecast_close", _prices("forecast_close"), in_terminal=".4f"),
     Column("Return", "forecast_return", _change),
     Column("Rise", "prob_up", ".0%"),
     Column("Volatility", "volatility", ".1%"),
     *map(_bounds, TRACKED),
+    Column("Width", "width_95", lambda row: f"±{row['width_95']:.1%}"),
     Column("Range", "forecast_range", ".1%"),
     Column("Volume", "forecast_volume", _volume),
     Column("Event", "event", in_terminal=lambda row: _BRIEF.get(row["event"], "div")),
     VERDICT,
 )
-# With shorter titles, and without the change, which two other columns give
+# With shorter titles, and without the change and the width, which other columns give
 _SHORTER = {"origin_close": "Close", "volatility": "Vol"}
 FORECASTS_IN_TERMINAL = tuple(
     replace(column, title=_SHORTER.get(str(column.key), column.title))
     for column in FORECASTS
-    if column.key != "forecast_return"
+    if column.key not in ("forecast_return", "width_95")
 )
 
 # A backtest's figures: for each preset, and for each symbol.

@@ -8,8 +8,9 @@ from datetime import date, timedelta
 from toolz import groupby
 
 from nextclose.bars.table import Bars
+from nextclose.charts.chart import Chart
 from nextclose.errors import InputError
-from nextclose.evaluation.charts import PRICE_DAYS
+from nextclose.evaluation.charts import PRICE_DAYS, price_chart
 from nextclose.features.parser import within
 from nextclose.features.registry import ACROSS
 from nextclose.model.contributions import Contributions, feature_contributions
@@ -30,6 +31,7 @@ from nextclose.storage.store import Store
 from nextclose.storage.symbols import SymbolInfo, find_symbols
 from nextclose.storage.working_files import working_rows
 from nextclose.tabular import Row
+from nextclose.text import printable
 
 _RECORD = timedelta(days=365)  # of stored forecasts, in place of a walk-forward
 _CHARTED = timedelta(days=PRICE_DAYS * 3 // 2)
@@ -83,6 +85,14 @@ class Gatherer:
             )
             for symbol, row in zip(symbols, rows, strict=True)
         ]
+
+    def price_chart(self, row: Row) -> Chart:
+        """A forecast after its symbol's last closes, with the stored forecasts that those had."""
+        symbol, origin = row["symbol"], row["origin_date"]
+        bars = self._bars([symbol], origin - _CHARTED, origin)
+        stored = scored_forecasts(self.store, row["preset"], [symbol], origin - _CHARTED, origin)
+        track = joined_track(None, stored.get(symbol))
+        return price_chart(printable(symbol), bars.date, bars.close, track, row)
 
     def _bars(self, symbols: Sequence[str], start: date, end: date) -> Bars:
         return read_bars(self.store, [self.infos[each] for each in symbols], start=start, end=end)

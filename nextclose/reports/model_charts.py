@@ -10,6 +10,7 @@ from nextclose.charts.colours import GREY, INK
 from nextclose.model.contributions import Contributions
 from nextclose.model.fitted import Model
 from nextclose.model.regressions import in_money
+from nextclose.text import number
 
 _STEP = {
     "standard": ("one standard deviation", "its mean"),
@@ -50,7 +51,8 @@ def contributions_chart(model: Model, shares: Contributions) -> Chart:
     note = f"With every feature at {centre}, the forecast would be the base"
     marks, y = [Mark("bars", parts, np.arange(count))], _feature_axis(model)
     if in_money(model.settings):
-        note += f", {base:,.6g}. The bars add to it, and give {base + parts.sum():,.6g}."
+        start, end = (number(value, ".6g") for value in (base, base + parts.sum()))
+        note += f", {start}. The bars add to it, and give {end}."
     else:
         note += ". The features add to that. 100 basis points are 1%."
         y = Axis(labels=(*y.labels, "Base", "Forecast"))

@@ -1,6 +1,7 @@
 """A model's working files, and the inference that they allow."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -21,11 +22,16 @@ _MOST_CELLS = 40_000_000  # about 600 MB, so that the memory of a run does not g
 _MARGINS = pa.schema({"group": pa.int64(), "margins": pa.list_(pa.float64())})
 
 
-def inspect_model(store: Store, preset: str, symbol: str | None, name: str | None) -> Inspection:
-    """The named model, or else the preset's newest for the symbol."""
-    ids = [find_model(store, name)] if name else newest_by_market(store, preset)
+def inspect_model(
+    store: Store, preset: str, symbol: str | None, name: str | None, as_of: date | None = None
+) -> Inspection:
+    """The named model, or else the preset's newest for the symbol, up to `as_of`."""
+    ids = [find_model(store, name)] if name else newest_by_market(store, preset, as_of)
     if not ids:
-        raise InputError(f"{store.root} has no model of preset {preset}. Run `nextclose train`.")
+        by = f" trained by {as_of}" if as_of else ""
+        raise InputError(
+            f"{store.root} has no model of preset {preset}{by}. Run `nextclose train`."
+        )
     if symbol:
         homes = {s: each for each in ids for s in read_summary(store, each)["universe"]}
         ids = [homes[symbol := find_symbol(symbol, homes, "the model's universe")]]

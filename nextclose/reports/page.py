@@ -14,15 +14,24 @@ from nextclose.charts.chart import Chart
 from nextclose.charts.colours import GREY, INK
 from nextclose.outfile import replacing
 from nextclose.reports.packing import Pack
-from nextclose.tabular import DisplayTable
+from nextclose.tabular import DisplayTable, symbol_link
+
+
+class Link(NamedTuple):
+    """A symbol that leads to its details, with a few words."""
+
+    symbol: str
+    words: str
 
 
 class Tile(NamedTuple):
-    """A headline figure."""
+    """A headline figure. It may list some symbols, and then say how many `more` there are."""
 
     title: str
     figure: str
     remark: str = ""
+    links: Sequence[Link] = ()
+    more: str = ""
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,8 @@ class Page:
     """A whole report.
 
     `details` has each symbol's parts, of which the reader sees one symbol's at a time. They follow
-    the first `details_after` of the parts.
+    the first `details_after` of the parts. `siblings` names the reports in this one's folder, with
+    True for itself. From the time `expires`, in seconds since 1970, the page says that it is old.
     """
 
     title: str
@@ -56,6 +66,8 @@ class Page:
     parts: Sequence[PagePart]
     details: Mapping[str, Sequence[PagePart]] | None = None
     details_after: int = 1
+    siblings: Mapping[str, bool] | None = None
+    expires: int | None = None
 
 
 def render(page: Page) -> bytes:
@@ -63,13 +75,17 @@ def render(page: Page) -> bytes:
     pack = Pack()
 
     def packed(part: PagePart) -> dict[str, Any]:
-        lists = {name: getattr(part, name) for name in ("tiles", "words", "cautions")}
+        lists = {
+            "tiles": [t[:3] for t in part.tiles],
+            "words": part.words,
+            "cautions": part.cautions,
+        }
         return {"title": part.title, **lists, "charts": list(map(pack.chart, part.charts))}
 
     details = [(name, list(map(packed, parts))) for name, parts in (page.details or {}).items()]
     charts = [list(map(pack.chart, part.charts)) for part in page.parts]
     data = {"pool": pack.pool, "details": details, "ink": INK, "grey": GREY}
-    html = _template().render(page=page, charts=charts, data=data)
+    html = _template().render(page=page, charts=charts, data=data, symbol_link=symbol_link)
     # The library is most of the file, so it is joined as bytes and never passes through Jinja.
     before, after = html.encode(errors="replace").split(b"<!--plotly-->")
     library = files("plotly").joinpath("package_data/plotly.min.js").read_bytes()

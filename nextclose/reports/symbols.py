@@ -1,6 +1,6 @@
 """A symbol's own pages in the report of forecasts."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,16 @@ from nextclose.evaluation.track import FEWEST_DAYS, Track
 from nextclose.evaluation.verdicts import BOUNDS_VERDICTS, VERDICTS, read_evidence
 from nextclose.model.contributions import Contributions
 from nextclose.model.fitted import Model
-from nextclose.reports.columns import FORECASTS
+from nextclose.reports.columns import FORECASTS, with_currency
+from nextclose.reports.horizons import Horizons, horizon_tiles
 from nextclose.reports.model_charts import coefficients_chart, contributions_chart, descent_chart
 from nextclose.reports.page import PagePart, Tile
 from nextclose.tabular import Row
-from nextclose.text import counted, printable
+from nextclose.text import counted, number, printable, short_date
+
+_EXPIRED = (
+    "This forecast has expired: it is from the close of {origin_date}, and a later day has closed."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +49,9 @@ class Detail:
         return price_chart(name, self.days, self.closes, self.track, self.forecast)
 
 
-def symbol_parts(details: Sequence[Detail], tiles: bool) -> dict[str, list[PagePart]]:
+def symbol_parts(
+    details: Sequence[Detail], horizons: Horizons, expired: Container[str]
+) -> dict[str, list[PagePart]]:
     """Each symbol's parts of the page: its forecast, record, model and errors."""
     models = {detail.model for detail in details if detail.model}
     evidence = {model: model.evidence.to_dict("records") for model in models}
@@ -52,8 +59,10 @@ def symbol_parts(details: Sequence[Detail], tiles: bool) -> dict[str, list[PageP
     for detail in details:
         model = detail.model
         figures = evidence[model][model.position[detail.symbol]] if model else None
+        cautions = [_EXPIRED.format_map(detail.forecast)] if detail.symbol in expired else []
         parts[detail.symbol] = [
-            PagePart(tiles=_tiles(detail.forecast) if tiles else (), charts=[detail.main_chart()]),
+            PagePart(tiles=_tiles(detail.forecast), cautions=cautions),
+            PagePart(tiles=horizon_tiles(horizons, detail.symbol), charts=[detail.main_chart()]),
             _record(detail, figures),
             _model(detail),
             *_errors(detail.track, detail.forecast["horizon"]),
@@ -65,18 +74,22 @@ def _tiles(row: Row) -> list[Tile]:
     """A forecast's figures as its row of the table has them, less any that the model lacks."""
     day, cell = row["target_date"], {column.key: column.text(row) for column in FORECASTS}
     move = f"{cell['forecast_return']} from {cell['origin_close']}"
-    tiles = [Tile(f"Forecast for {day.day} {day:%b}", cell["forecast_close"], move)]
+    tiles = [
+        Tile(f"Forecast for {short_date(day)}", with_currency(cell["forecast_close"], row), move)
+    ]
     if row["lower_80"] is not None:
         tiles.append(Tile("80% bounds", cell["lower_80"], f"95%: {cell['lower_95']}"))
     if row["volatility"] is not None:
         tiles.append(Tile("Volatility", cell["volatility"], f"{cell['prob_up']} chance of a rise"))
     if row["earnings"] or row["dividend"]:
-        cash = f"{row['dividend']:.4g} is off the forecast" if row["dividend"] else ""
-        tiles.append(Tile("Coming", "Earnings" if row["earnings"] else "Dividend", cash))
+        cash = (
+            row["dividend"] and f"{with_currency(number(row['dividend']), row)} is off the forecast"
+        )
+        tiles.append(Tile("Coming", "Earnings" if row["earnings"] else "Dividend", cash or ""))
     if row["forecast_range"] is not None:
-        tiles.append(Tile("Expected range", cell["forecast_range"], "low to high, in a day"))
+        tiles.append(Tile("A day's range", cell["forecast_range"], "low to high"))
     if row["forecast_volume"] is not None:
-        tiles.append(Tile("Expected volume", cell["forecast_volume"], "shares a day"))
+        tiles.append(Tile("Volume", cell["forecast_volume"], "in a day"))
     remarks = [
         "thin trading" if row.get("thin") else "",
         BOUNDS_VERDICTS.get(row["bounds_verdict"]),

@@ -237,7 +237,8 @@ def test_the_store_and_the_flow_answer_as_the_file_does(cli):
         options = f"--y a --x M,B --on {on}"
         stored = answer(f"regress {options}")
         assert stored == answer(f"regress long.parquet {options}")
+    assert len(regress_flow("*", "M", symbols="A M")) == 2
     assert answer("seasonality b") == answer("seasonality long.parquet --symbol B")
-    records = regress_flow("A", "M,B")
+    records = regress_flow("A", "M B")
     assert {row["term"]: row["params"] for row in records} == stored["params"]
-    assert Artifact.get("regression").data.startswith("    Regression of A on M and B")
+    assert Artifact.get("regression").data.startswith("#### Regression of A on M and B")

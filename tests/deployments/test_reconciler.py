@@ -1,13 +1,16 @@
 """The deployments, on a real server. Their runs are carried out in this process."""
 
 import asyncio
+import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import prefect
 import pytest
 import yaml
+from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.schedules import CronSchedule
 from prefect.flow_engine import run_flow
 from prefect.flows import load_flow_from_entrypoint
 from prefect.runner import Runner
@@ -113,13 +116,17 @@ def test_a_late_bar_is_awaited_for_a_while_and_holds_nobody_back(cli, served, al
     state = served.work()
     assert (state.name, alerts) == ("Postponed", []) and "for LATE, NEVER." in state.message
     assert stored("forecasts")["symbol"].tolist() == ["A"] and last_states() == {"03-08": "partial"}
-    wait = served.queued()[0].expected_start_time - datetime.now(UTC)
+    served.start()  # a restart queues no second chain of attempts
+    served.look()
+    (retry,) = served.queued()
+    wait = retry.expected_start_time - datetime.now(UTC)
     assert timedelta(minutes=40) < wait <= timedelta(minutes=45)
 
     walk(["LATE"]).to_csv("inbox/LATE.csv", index=False)
     assert served.work().name == "Partial" and not served.queued()
     assert set(stored("forecasts").query("live")["symbol"]) == {"A", "LATE"}
-    assert [alert["message"] for alert in alerts] == ["2 forecasts, 2 skipped: GONE, NEVER"]
+    (alert,) = alerts
+    assert re.match(r"2 forecasts, 2 skipped\. GONE: stale.*02-01.* NEVER: stale", alert["message"])
 
 
 def test_a_restart_closes_and_repeats_the_run_that_was_cut_short(cli, served, alerts):  # noqa: F811
@@ -145,6 +152,83 @@ def test_a_restart_closes_and_repeats_the_run_that_was_cut_short(cli, served, al
     Path("nextclose.toml").write_text("half = ")
     served.client.create_flow_run_from_deployment(run.deployment_id)
     assert served.work().is_failed() and "nextclose.toml" in alerts[-1]["message"]
+
+
+@pytest.fixture
+def calendar(cli, served):
+    """The deployment of New York, whose run for Friday is queued."""
+    walk(["A"]).to_csv("a.csv", index=False)
+    write_settings(LIGHT + 'files = ["a.csv"]')
+    cli("ingest")
+    served.start()
+    served.look()
+    return served.client.read_deployment_by_name("evening/XNYS")
+
+
+def test_the_switch_stops_queued_runs_and_the_users_schedules_stay(served, calendar, capsys):
+    client, (own,) = served.client, calendar.schedules
+
+    def schedules():
+        return {s.schedule.cron: s.active for s in client.read_deployment_schedules(calendar.id)}
+
+    client.update_deployment_schedule(calendar.id, own.id, active=False)
+    assert served.work().name == "Skipped"  # it was taken before `serve` could drop it
+    write_settings(LIGHT + 'files = ["a.csv"]\nschedule.at = "16:50"')
+    served.start()
+    served.look()
+    assert schedules() == {"50 16 * * 1-5": False} and not served.queued()
+    for active in (True, False):
+        client.update_deployment_schedule(calendar.id, own.id, active=active)
+        served.look()
+        assert len(served.queued()) == active
+
+    manual = client.read_deployment_by_name("backtest/manual").id
+    for deployment in (calendar.id, manual):
+        client.create_deployment_schedules(deployment, [(CronSchedule(cron="0 7 * * 6"), True)])
+    client.update_deployment_schedule(calendar.id, own.id, schedule=CronSchedule(cron="0 20 * * *"))
+    capsys.readouterr()
+    served.start()
+    served.look()
+    assert schedules() == {"50 16 * * 1-5": False, "0 7 * * 6": True} and not served.queued()
+    assert len(client.read_deployment_schedules(manual)) == 1
+    assert "is set to what the settings say" in capsys.readouterr().err
+    assert "set in nextclose.toml" in client.read_deployment(calendar.id).description
+
+
+def test_the_released_versions_schedule_is_adopted_with_its_switch(served, calendar):
+    client, (own,) = served.client, calendar.schedules
+    client.delete_deployment_schedule(calendar.id, own.id)
+    client.create_deployment_schedules(calendar.id, [(own.schedule, False)])
+    client.update_deployment(calendar.id, DeploymentUpdate(description="Update one calendar."))
+    served.start()
+    served.look()
+    (adopted,) = client.read_deployment_schedules(calendar.id)
+    assert (adopted.slug, adopted.active, served.queued()) == (own.slug, False, [])
+
+
+def test_forms_offer_presets_and_answer_in_their_own_words(served, calendar):
+    client = served.client
+    client.delete_flow_run(served.queued()[0].id)
+
+    def run(flow, **parameters):
+        deployment = client.read_deployment_by_name(f"{flow}/manual")
+        client.update_deployment(deployment.id, DeploymentUpdate(enforce_parameter_schema=False))
+        client.create_flow_run_from_deployment(deployment.id, parameters=parameters)
+        return served.work()
+
+    write_settings(LIGHT + 'files = ["a.csv"]\npresets.mine = { extends = "autoregression" }')
+    served.look()
+    for name in ("regress/manual", "evening/XNYS"):
+        fields = client.read_deployment_by_name(name).parameter_openapi_schema["properties"]
+        assert {"symbols", "as_of"} < set(fields) and "mine" in fields["preset"]["anyOf"][0]["enum"]
+    failed = run("predict", as_of="2024-03-07", start="2024-03-01")
+    assert failed.message.endswith("Give either “as_of”, or “start” and “end”.")
+    assert "cannot be changed here" in run("train", store="other").message
+    assert not Path("other").exists()
+    assert run("train", preset="mine ").is_completed()
+    (record,) = run("regress", preset="mine", symbols="a", as_of="2024-03-08").result()
+    assert record["symbol"] == "A"
+    assert "trained by 2024-03-01" in run("regress", preset="mine", as_of="2024-03-01").message
 
 
 def test_the_work_pools_file_names_every_flow_with_parameters_that_it_has(pytestconfig):

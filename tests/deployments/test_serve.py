@@ -7,6 +7,8 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import httpx
@@ -47,36 +49,45 @@ def children_of(process):
     return [pid for parent, pid in map(str.split, rows) if int(parent) == process.pid]
 
 
+@contextmanager
+def serving(project, elsewhere, yahoo, now):
+    log = elsewhere / "log"
+    yahoo.now = now
+    env = {k: v for k, v in os.environ.items() if k != "PREFECT_API_URL"} | {
+        "NEXTCLOSE_NOW": now,
+        "NEXTCLOSE_YAHOO_URL": yahoo.url,
+        "PREFECT_HOME": str(elsewhere / "prefect"),
+        "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+        "PREFECT_RUNNER_PROCESS_LIMIT": "1",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_MAX_RUNS": "3",
+    }
+    command = [sys.executable, "-m", "nextclose", "serve", "--port", "0"]
+    command += ["--config", project / "nextclose.toml"]
+    with log.open("w") as output:
+        process = subprocess.Popen(command, cwd=elsewhere, env=env, stdout=output, stderr=output)
+    try:
+        until(lambda: "evening/XNYS" in log.read_text() or process.poll() is not None, log)
+        assert process.poll() is None, log.read_text()
+        url = re.search(r"Prefect UI: (\S+)", log.read_text())[1]
+        with httpx.Client(base_url=f"{url}/api", trust_env=False, timeout=30) as api:
+            again = partial(serving, project, elsewhere, yahoo)
+            yield SimpleNamespace(
+                process=process, url=url, api=api, project=project, log=log, again=again
+            )
+    finally:
+        process.kill()
+        process.wait()
+
+
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     """It starts in another folder than the project's."""
     project, elsewhere = tmp_path_factory.mktemp("project"), tmp_path_factory.mktemp("elsewhere")
     walk([MARKUP]).to_csv(project / "x.csv", index=False)
     write_settings(SETTINGS + NOT_NOW, project)
-    log = elsewhere / "log"
-    with YahooStandIn(walk(["A", "B"])) as yahoo, log.open("w") as output:
-        yahoo.now = NOW
-        env = {k: v for k, v in os.environ.items() if k != "PREFECT_API_URL"} | {
-            "NEXTCLOSE_NOW": NOW,
-            "NEXTCLOSE_YAHOO_URL": yahoo.url,
-            "PREFECT_HOME": str(elsewhere / "prefect"),
-            "PREFECT_RUNNER_POLL_FREQUENCY": "1",
-            "PREFECT_RUNNER_PROCESS_LIMIT": "1",
-            "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1",
-            "PREFECT_SERVER_SERVICES_SCHEDULER_MAX_RUNS": "3",
-        }
-        command = [sys.executable, "-m", "nextclose", "serve", "--port", "0"]
-        command += ["--config", project / "nextclose.toml"]
-        process = subprocess.Popen(command, cwd=elsewhere, env=env, stdout=output, stderr=output)
-        try:
-            until(lambda: "evening/XNYS" in log.read_text() or process.poll() is not None, log)
-            assert process.poll() is None, log.read_text()
-            url = re.search(r"Prefect UI: (\S+)", log.read_text())[1]
-            with httpx.Client(base_url=f"{url}/api", trust_env=False, timeout=30) as api:
-                yield SimpleNamespace(process=process, url=url, api=api, project=project, log=log)
-        finally:
-            process.kill()
-            process.wait()
+    with YahooStandIn(walk(["A", "B"])) as yahoo, serving(project, elsewhere, yahoo, NOW) as first:
+        yield first
 
 
 def runs_of(served, name):
@@ -110,7 +121,8 @@ def test_a_run_from_the_form_completes_and_shows_its_table_as_text(served, page)
     deployment = served.api.get("/deployments/name/predict/manual").json()
     page.goto(f"{served.url}/deployments/deployment/{deployment['id']}/run")
     page.get_by_role("textbox", name="symbols").fill(f"B {MARKUP}")
-    page.get_by_role("textbox", name="preset").fill("mine")
+    page.get_by_text("Select", exact=True).first.click()
+    page.get_by_role("option", name="mine").click()
     expect(page.get_by_text('type "None"')).to_have_count(0)
     page.get_by_role("button", name="Submit").click()
     expect(page.get_by_role("link", name="View run")).to_be_visible()
@@ -128,6 +140,15 @@ def test_a_choice_is_a_menu_in_the_form(served, page):  # noqa: F811
     page.goto(f"{served.url}/deployments/deployment/{deployment['id']}/run")
     page.get_by_label("criterion").click()
     expect(page.get_by_role("option", name="bic")).to_be_visible()
+
+
+def test_the_schedules_switch_pauses_the_calendar(served, page):  # noqa: F811
+    deployment = served.api.get("/deployments/name/evening/XNYS").json()
+    served.api.post(f"/deployments/{deployment['id']}/resume_deployment").raise_for_status()
+    until(lambda: "next runs" in served.log.read_text().rpartition("evening/XNYS")[2], served.log)
+    page.goto(f"{served.url}/deployments/deployment/{deployment['id']}")
+    page.get_by_role("switch").first.click()
+    until(lambda: "paused" in served.log.read_text().rpartition("evening/XNYS")[2], served.log)
 
 
 def test_no_run_can_be_pointed_at_another_store(served):
@@ -184,6 +205,22 @@ def test_it_stops_cleanly_with_its_children(served):
     served.process.send_signal(signal.SIGINT)
     assert served.process.wait(60) == 0 and len(groups) == 2 and not living(groups)
     assert "Traceback" not in served.log.read_text()
+
+
+def test_after_a_restart_and_another_close_a_paused_calendar_has_no_run(served):
+    write_settings(SETTINGS, served.project)  # the usual time, which has passed on Monday
+    before = len(stored("runs", served.project))
+    with served.again("2024-03-11T23:00Z") as again:
+        assert "evening/XNYS: paused" in again.log.read_text()
+        time.sleep(1.5)  # for the runner's next look
+        deployment = again.api.get("/deployments/name/evening/XNYS").json()
+        query = {"deployments": {"id": {"any_": [deployment["id"]]}}}
+        runs = again.api.post("/flow_runs/filter", json=query).json()
+    (schedule,) = deployment["schedules"]
+    assert (schedule["schedule"]["cron"], schedule["active"]) == ("45 16 * * 1-5", False)
+    assert runs and all(run["end_time"] for run in runs)
+    assert not [run for run in runs if run["parameters"].get("as_of") == "2024-03-11"]
+    assert len(stored("runs", served.project)) == before
 
 
 @pytest.mark.parametrize(

@@ -167,7 +167,7 @@ def test_troubled_runs_are_notified_once_and_others_not(cli, run_at, alerts, sit
         run_at(f"2024-{day} 16:45")
     assert cli("run", "NOPE").exit_code == 1  # its subflow is partial too
     assert [(a["flow"], a["state"]) for a in alerts] == [("evening", "Partial"), ("run", "Failed")]
-    assert alerts[0]["message"] == "1 forecast, 1 skipped: <!channel>"
+    assert alerts[0]["message"].startswith("1 forecast, 1 skipped. <!channel>: stale: the last bar")
     assert "&lt;!channel&gt;" in alerts[0]["text"] and "/runs/flow-run/" in alerts[0]["url"]
     site.status = 500
     with suppress(NextcloseError):

@@ -23,7 +23,7 @@ QUICK = ("--preset", "autoregression")
 
 @pytest.fixture(autouse=True)
 def no_chart(monkeypatch):
-    monkeypatch.setattr("nextclose.tasks.report.chart_artifact", lambda *args: None)
+    monkeypatch.setattr("nextclose.tasks.artifacts.chart_artifact", lambda *args: None)
 
 
 def printed(result):

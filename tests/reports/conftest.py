@@ -36,6 +36,11 @@ def evenings(few_bars, prefect_server, tmp_path_factory):
     return folder / "store"
 
 
+@pytest.fixture(autouse=True)
+def friday_night(set_now):
+    set_now("2024-03-08T23:00Z")
+
+
 @pytest.fixture
 def copy(evenings, tmp_path):
     """That store, for a test that changes it."""

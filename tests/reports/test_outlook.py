@@ -42,6 +42,7 @@ def test_detail_goes_to_the_named_or_the_most_traded(evenings, command, monkeypa
     ("arguments", "message"),
     [
         (["APPL"], "Did you mean 'AAPL'?"),
+        (["BAC"], "BAC has no forecast to chart: too short a history"),
         (["--out", "bars.csv"], "End the name in .html"),
         (["--out", "nowhere/r.html"], "a folder that exists"),
         (["--preset", "../other"], "no forecasts of preset ../other"),
@@ -87,7 +88,14 @@ def test_without_the_model_the_forecasts_are_still_shown(copy, command):
 def test_a_retired_symbol_leaves_the_tables_and_keeps_its_record(copy, command):
     command("remove", "AMD", "BAC", "--store", copy)
     found = gather_outlook(Store.open(copy), "default")
-    assert {row["symbol"] for row in [*found.forecasts, *found.skipped]} == {"AAPL", ODD}
+    assert {
+        row["symbol"]
+        for row in [*found.standing.forecasts.values(), *found.standing.missing.values()]
+    } == {"AAPL", ODD}
+    assert (
+        '<td class="symbol"><a href="#symbol=BAC"'
+        not in (copy / "reports/default.html").read_text()
+    )
     assert "AMD" in {row["symbol"] for row in found.live}
 
 

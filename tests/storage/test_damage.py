@@ -105,7 +105,7 @@ def healthy(prefect_server, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, YahooStandIn(bars) as yahoo:
         patch.chdir(folder)
         patch.setenv("NEXTCLOSE_YAHOO_URL", yahoo.url)
-        patch.setattr("nextclose.tasks.report.chart_artifact", lambda *args: None)
+        patch.setattr("nextclose.tasks.artifacts.chart_artifact", lambda *args: None)
         for day in EVENINGS:
             patch.setenv("NEXTCLOSE_NOW", f"{day}T22:00Z")
             own = bars[bars.symbol.isin(["OWN", "NEW"]) & (bars.date <= day)]

@@ -122,5 +122,7 @@ def test_a_request_that_finds_the_database_busy_is_repeated_whole(monkeypatch, r
             raise OSError("database is locked")
 
     client = httpx.AsyncClient(transport=httpx.ASGITransport(server_process.RetryWhileBusy(app)))
-    reply = asyncio.run(client.post("http://127.0.0.1/api/task_runs/", content=b"run"))
+    reply = asyncio.run(
+        client.post("http://127.0.0.1/api/deployments/1/create_flow_run", content=b"run")
+    )
     assert reply.status_code == status and bodies == [b"run"] * min(refusals + 1, 4)

@@ -67,7 +67,9 @@ def ingest_files(
         sound = sorted((r for r in readings if not r.error), key=lambda r: r.saved or request.now)
         parked = [(reading.columns, reading.pieces) for reading in sound]
         store_columns(store, parked, outcomes, given if request.replace else ())
-    result.notes += each_once(remark for reading in readings for remark in reading.remarks)
+    remarks = [remark for reading in readings for remark in reading.remarks]
+    result.layouts += each_once(remark for remark in remarks if not remark.is_warning)
+    result.notes += each_once(remark for remark in remarks if remark.is_warning)
     result.add(outcomes)
     result.bad_files += [reading.error for reading in readings if reading.error]
     result.notes += _notes(stored, outcomes, given & retired)

@@ -17,10 +17,11 @@ from nextclose.errors import InputError, NextcloseError
 from nextclose.io.folders import price_files
 from nextclose.model.configured import defined_presets
 from nextclose.model.settings import own_columns
+from nextclose.progress import caution, progress
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import read_symbols
 from nextclose.symbols import spelt_as, split_symbols, yahoo_symbol
-from nextclose.text import MOST_NAMED, by_reason, counted
+from nextclose.text import MOST_NAMED, by_reason, counted, with_reasons
 
 RETIRED = "{} is retired, and was left out. Name it on the command line to bring it back."
 
@@ -115,10 +116,16 @@ class Ingested:
     notes: list[str] = field(default_factory=list)
     bad_events: list[str] = field(default_factory=list)
     shares: list[str] = field(default_factory=list)
+    layouts: list[str] = field(default_factory=list)  # which column was taken for what
 
     @property
     def unread(self) -> list[str]:
         return [*self.bad_files, *self.bad_events]
+
+    @property
+    def troubles(self) -> list[tuple[str, str]]:
+        """Each failure, with its symbol or, if it is a file's, with none."""
+        return [*self.failures.items(), *(("", why) for why in self.unread)]
 
     @property
     def is_partial(self) -> bool:
@@ -144,6 +151,7 @@ class Ingested:
             self.notes + other.notes,
             self.bad_events + other.bad_events,
             self.shares + other.shares,
+            self.layouts + other.layouts,
         )
 
     def summary(self) -> str:
@@ -151,19 +159,18 @@ class Ingested:
         unread = f"; {counted(len(self.unread), 'file')} not read" if self.unread else ""
         return f"Symbols: {', '.join(counts) or 'none'}{unread}"
 
-    def report(self) -> list[str]:
-        """Lines for a person: the notes, each problem once with its symbols, and the summary."""
+    def tell(self) -> None:
+        """Tell the layouts, the notes, each problem once with its symbols, and the summary."""
         late = dict.fromkeys(self.behind, "Yahoo has no usable bar for the last trading day yet.")
         reasons = by_reason((self.failures | late).items())
         notes = list(dict.fromkeys(self.notes))
         if (more := len(notes) - MOST_NAMED) > 0:
             notes[MOST_NAMED:] = [f"... and {counted(more, 'more note')}"]
-        return [
-            *notes,
-            *self.unread,
-            *(f"{symbols}: {reason}" for reason, symbols in reasons.items()),
-            self.summary(),
-        ]
+        for line in self.layouts[:MOST_NAMED]:
+            progress(line)
+        for line in (*notes, *self.unread, *(f"{who}: {why}" for why, who in reasons.items())):
+            caution(line)
+        progress(self.summary())
 
 
 class IngestFailed(NextcloseError):
@@ -174,7 +181,8 @@ class IngestFailed(NextcloseError):
         self.result = result
 
     def __str__(self) -> str:
-        return f"Nothing could be ingested. {self.result.summary()}."
+        reasons = with_reasons(self.result.troubles)
+        return f"Nothing could be ingested. {self.result.summary()}. {reasons}"
 
 
 def make_request(
