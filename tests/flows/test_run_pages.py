@@ -67,11 +67,8 @@ def test_each_run_shows_its_own_result(cli, charts):
     cli("predict", "YOUNG")
     shown, log = last_run("predict")
     assert set(shown) - {None} == {"skipped-autoregression"}
-    levels = {entry.message.partition(" ")[0]: entry.level for entry in log}
-    assert (levels["Forecasting"], levels["No"]) == (logging.INFO, logging.ERROR)
-    assert logging.WARNING in {
-        e.level for e in log if e.message.startswith("No forecast for YOUNG")
-    }
+    for start, level in (("Forecasting from", logging.INFO), ("No forecast for", logging.WARNING)):
+        assert {entry.level for entry in log if entry.message.startswith(start)} == {level}
 
     cli("backtest", "A", "B")
     shown, _ = last_run("backtest")
