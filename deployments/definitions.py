@@ -30,6 +30,8 @@ def manual(
     flow: Flow[..., Any], parameters: dict[str, str], presets: Sequence[str]
 ) -> RunnerDeployment:
     """`presets` are those that its form offers."""
+    if flow is regress:  # where a preset is an alternative to y
+        parameters = {key: value for key, value in parameters.items() if key != "preset"}
     return _deployment(flow, "manual", parameters, presets)
 
 

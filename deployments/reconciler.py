@@ -24,6 +24,7 @@ from nextclose.pipeline.catch_up import day_states
 from nextclose.pipeline.ingest.request import IngestRequest, make_request
 from nextclose.pipeline.scope import scope
 from nextclose.progress import caution, progress
+from nextclose.storage.model_registry import market_name
 from nextclose.storage.store import Store
 from nextclose.symbols import split_symbols
 from nextclose.tasks.evening import QUEUED, is_paused
@@ -53,10 +54,9 @@ class Reconciler:
         """Clear up after the last `serve`, and deploy each flow. Call it before any run starts."""
         for deployment in await self._deployments():
             await crash_interrupted_runs(self.client, deployment.id)
-            if any(deployment.parameters.get(p) != self.parameters.get(p) for p in FIXED):
-                await self.client.delete_deployment(deployment.id)  # and its queued runs
-            else:
-                await switches.drop_runs_if_paused(self.client, deployment)
+            is_other = any(deployment.parameters.get(p) != self.parameters.get(p) for p in FIXED)
+            if is_other or is_paused(deployment):
+                await switches.drop_runs(self.client, deployment, every=is_other)
         await self._keep_forms(load_config(self.parameters.get("config")))
 
     async def look(self) -> None:
@@ -87,9 +87,9 @@ class Reconciler:
         if not wanted and self._scheduled != {}:
             progress("Nothing is scheduled yet. A calendar gets its schedule with its first bars.")
         known = self._scheduled = {c: s for c, s in (self._scheduled or {}).items() if c in wanted}
-        held = {
-            d.parameters.get("calendar"): d for d in await self._deployments() if d.name != "manual"
-        }
+        # A copy that the user has made under another name is the user's.
+        named = ((d.parameters.get("calendar") or "", d) for d in await self._deployments())
+        held = {code: each for code, each in named if each.name == market_name(code)}
         for code, schedule in wanted.items():
             before = known.get(code)
             deployment = await self._scheduled_deployment(
@@ -99,9 +99,10 @@ class Reconciler:
                 await _tell_times(deployment, schedule)
                 if now[1] and not (before and before[1]):
                     await self._make_up(deployment, schedule, store, project)
-            await switches.drop_runs_if_paused(self.client, deployment)
+            if is_paused(deployment):
+                await switches.drop_runs(self.client, deployment)
             known[code] = now
-        for old in (deployment for code, deployment in held.items() if code not in (*wanted, None)):
+        for old in (deployment for code, deployment in held.items() if code not in wanted):
             await self._retire(old)
 
     async def _scheduled_deployment(

@@ -8,7 +8,7 @@ from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule
 
 from nextclose.deployments.definitions import OWNED
-from nextclose.tasks.evening import QUEUED, is_paused
+from nextclose.tasks.evening import is_follow_up
 
 SLUG = "set-in-nextclose-toml"
 
@@ -39,14 +39,18 @@ async def set_schedule(
     return own is None or own.schedule != wanted
 
 
-async def queued_runs(client: PrefectClient, deployment: DeploymentResponse) -> list[FlowRun]:
-    """The waiting runs that a schedule, an earlier attempt or `serve` has queued."""
+async def queued_runs(
+    client: PrefectClient, deployment: DeploymentResponse, every: bool = False
+) -> list[FlowRun]:
+    """The waiting runs that no person has asked for, or else `every` one."""
     which = {"deployment_id": {"any_": [deployment.id]}, "state": {"type": {"any_": ["SCHEDULED"]}}}
     runs = await client.read_flow_runs(flow_run_filter=filters.FlowRunFilter.model_validate(which))
-    return [run for run in runs if run.auto_scheduled or QUEUED in run.tags]
+    return [run for run in runs if every or run.auto_scheduled or is_follow_up(run)]
 
 
-async def drop_runs_if_paused(client: PrefectClient, deployment: DeploymentResponse) -> None:
-    """Prefect drops only a paused schedule's future runs, and none that is late or a retry."""
-    for run in await queued_runs(client, deployment) if is_paused(deployment) else ():
+async def drop_runs(
+    client: PrefectClient, deployment: DeploymentResponse, every: bool = False
+) -> None:
+    """Delete the `queued_runs`. At a pause, Prefect leaves those that are late or are retries."""
+    for run in await queued_runs(client, deployment, every):
         await client.delete_flow_run(run.id)

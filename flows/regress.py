@@ -70,7 +70,7 @@ def regress(
             raise InputError("Say what to explain, with --y.")
         return show_regressions(load_config(config, store), preset, symbols, as_of)
     if preset:
-        raise InputError("--preset shows a trained model's own regression. Leave out it or --y.")
+        raise InputError("--preset shows a trained model's own regression. Leave it out, or --y.")
     end = min(filter(None, (end, as_of)), default=None)
     options: dict[str, Any] = {"select": select, "criterion": criterion, "out": out}
     options |= {"cov_type": cov_type, "maxlags": maxlags, "intercept": intercept}

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import prefect
+from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
@@ -16,7 +17,7 @@ from nextclose.calendars.trading_days import Calendar
 from nextclose.config import ScheduleSettings
 from nextclose.io.yahoo.newest_rows import hidden_until
 
-QUEUED = "automatic"  # the tag of a run that no person and no schedule has asked for
+QUEUED = "automatic"  # the tag of a run that `serve` has queued to make up for a missed one
 
 _EARLY = timedelta(minutes=1)  # runners fetch a run ten seconds ahead
 _BEFORE_OPEN = timedelta(hours=1)  # late for funds' prices, with time left to forecast
@@ -28,11 +29,17 @@ def is_paused(deployment: DeploymentResponse) -> bool:
     return deployment.paused or (bool(switches) and not any(switches))
 
 
+def is_follow_up(run: FlowRun) -> bool:
+    """Whether a run is a further attempt, or makes up for a missed one."""
+    given = run.parameters
+    return QUEUED in run.tags or given.get("attempt", 1) != 1 or bool(given.get("only_funds"))
+
+
 def was_paused_meanwhile() -> bool:
     """Whether this run was queued without being asked for, and its calendar is paused now."""
     context = FlowRunContext.get()
     run = context.flow_run if context else None
-    if not (run and run.deployment_id and QUEUED in run.tags):
+    if not (run and run.deployment_id and is_follow_up(run)):
         return False
     with prefect.get_client(sync_client=True) as client:
         return is_paused(client.read_deployment(run.deployment_id))
@@ -85,7 +92,6 @@ def _queue(wait: timedelta, **changes: Any) -> bool:
             parameters=run.parameters | changes,
             # The server goes by the real time, whatever NEXTCLOSE_NOW says.
             state=Scheduled(scheduled_time=datetime.now(UTC) + wait),
-            tags=[QUEUED],
             idempotency_key=f"after {run.id}",
         )
     return True

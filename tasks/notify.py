@@ -22,6 +22,7 @@ QUIET = "repeat"  # the tag of a run whose trouble has been told already
 # `serve` keeps the block's name here, for the run that fails because the settings are unreadable.
 LAST_NAMED = "NEXTCLOSE_NOTIFY"
 
+_NO_BRACKETS = str.maketrans("<>", "()")
 _PREAMBLE = re.compile(r"^Flow run encountered an exception: ((Nextclose|Input)Error: )?")
 
 
@@ -54,8 +55,10 @@ async def _send(name: str, payload: dict[str, Any], subject: str) -> str | None:
         if isinstance(block, Webhook):
             reply = await block.call(payload)
             return None if reply.is_success else f"{name!r}: HTTP {reply.status_code}."
+        # These escape for their own service, but some would let <!channel> through.
+        body = html.unescape(payload["text"]).translate(_NO_BRACKETS)
         with block.raise_on_failure():
-            await getattr(block, "anotify", block.notify)(payload["text"], subject)
+            await getattr(block, "anotify", block.notify)(body, subject)
     except InputError as error:
         return str(error)
     except Exception as error:  # each service has its own kinds, whose words may hold its secret

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from nextclose.reports.columns import SYMBOL, forecast_column
+from nextclose.reports.columns import SYMBOL, forecast_column, with_currency
 from nextclose.reports.page import PagePart, Tile
 from nextclose.tabular import Column, DisplayTable, Row
 
@@ -14,7 +14,10 @@ def horizons_parts(horizons: Horizons, order: list[str]) -> list[PagePart]:
     """A row for each of these symbols, if there are several presets."""
     if len(horizons) < 2 or not order:
         return []
-    columns, rows = [SYMBOL], {symbol: {"symbol": symbol} for symbol in order}
+    columns, rows = (
+        [SYMBOL, Column("Currency", "currency")],
+        {symbol: {"symbol": symbol} for symbol in order},
+    )
     for preset, own in horizons.items():
         first = next(iter(own.values()))
         keys = ("volatility", "lower_80") if first["lower_80"] is not None else ("forecast_close",)
@@ -24,6 +27,7 @@ def horizons_parts(horizons: Horizons, order: list[str]) -> list[PagePart]:
             columns.append(Column(title, key, lambda row, k=key: row[k, "text"], "number"))  # type: ignore[misc]
             for symbol in rows.keys() & own.keys():
                 row = own[symbol]
+                rows[symbol]["currency"] = row["currency"]
                 rows[symbol] |= {key: column.rank(row), (key, "text"): column.text(row)}  # type: ignore[dict-item]
     table = DisplayTable(columns, list(rows.values()), "horizons", sortable=True)
     words = "Each preset's forecast from the same close. A dash is one that is missing or older."
@@ -38,7 +42,7 @@ def horizon_tiles(horizons: Horizons, symbol: str) -> list[Tile]:
             bounded = row["lower_80"] is not None
             figure = forecast_column("lower_80" if bounded else "forecast_close").text(row)
             remark = f"{'80% bounds' if bounded else 'forecast'} for {row['target_date']}"
-            tiles.append(Tile(_name(preset, row), figure, remark))
+            tiles.append(Tile(_name(preset, row), with_currency(figure, row), remark))
     return tiles if len(tiles) > 1 else []
 
 

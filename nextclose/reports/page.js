@@ -4,6 +4,7 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 const detail = document.getElementById("detail");
 const partsOf = new Map(details);
 const title = document.title;
+const STANDING = ["forecasts", "expired", "skipped", "symbols"]; // the tables of which a symbol is in one
 
 const address = () => new URLSearchParams(location.hash.slice(1));
 
@@ -52,7 +53,7 @@ function matcher(filter) {
   const begins = (word) => (row) => row.symbol.toLowerCase().startsWith(word);
   const has = (word) => (row) => row.words.includes(` ${word}`);
   const found = (word) => [begins(word), has(word)].find((test) => rows.some(test));
-  const whole = filter.trim().toLowerCase();
+  const whole = filter.replace(/^[\s,]+|[\s,]+$/g, "").toLowerCase();
   const tests = found(whole) ? [found(whole)] : whole.split(/[\s,]+/).filter(Boolean).map(found);
   return (row) => tests.some((test) => test?.(row));
 }
@@ -66,7 +67,7 @@ function filterTables(filter) {
     const [input, output] = all("input, output", table.holder);
     if (!input) continue;
     if (input.value !== filter) input.value = filter;
-    const elsewhere = tables.filter((other) => filter && !shown(table) && other.holder.dataset.title && shown(other));
+    const elsewhere = tables.filter((other) => filter && !shown(table) && STANDING.includes(other.holder.id) && shown(other));
     const pointers = elsewhere.map((other) => `; ${count(shown(other))} under “${other.holder.dataset.title}”`);
     output.value = `${filter ? `${count(shown(table))} of ` : ""}${count(table.rows.length)} rows${pointers.join("")}`;
   }
@@ -103,6 +104,9 @@ function showDetail(symbol) {
   }
 }
 
+// As everywhere, a name that is no symbol stands for its capitals.
+const spelt = (name) => (tables.some(({ rows }) => rows.some((row) => row.symbol === name)) ? name : name.toUpperCase());
+
 function turnToDetail() {
   detail.scrollIntoView();
   detail.focus({ preventScroll: true });
@@ -117,7 +121,7 @@ function draw() {
     filter: filterTables,
     symbol: (symbol) => {
       document.title = symbol ? `${symbol}: ${title}` : title;
-      if (detail) showDetail(symbol || (details[0]?.[0] ?? tables[0].rows[0].symbol));
+      if (detail) showDetail(spelt(symbol) || (details[0]?.[0] ?? tables[0].rows[0].symbol));
     },
   };
   for (const [name, step] of Object.entries(steps)) {

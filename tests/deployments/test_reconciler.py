@@ -68,6 +68,8 @@ def served(cli, set_now, monkeypatch):
     skip_reports(monkeypatch)
     with asyncio.Runner() as loop, prefect.get_client(sync_client=True) as client:
         yield Served(loop, client)
+        for deployment in client.read_deployments():
+            client.delete_deployment(deployment.id)
 
 
 def test_calendars_are_found_through_an_outage_and_as_files_arrive(served, yahoo, alerts):  # noqa: F811
@@ -200,10 +202,25 @@ def test_the_released_versions_schedule_is_adopted_with_its_switch(served, calen
     client.delete_deployment_schedule(calendar.id, own.id)
     client.create_deployment_schedules(calendar.id, [(own.schedule, False)])
     client.update_deployment(calendar.id, DeploymentUpdate(description="Update one calendar."))
+    client.create_flow_run_from_deployment(calendar.id, parameters={"attempt": 2})
     served.start()
     served.look()
     (adopted,) = client.read_deployment_schedules(calendar.id)
     assert (adopted.slug, adopted.active, served.queued()) == (own.slug, False, [])
+
+
+def test_a_pause_outlasts_a_new_settings_file_and_a_copy_is_left_alone(served, calendar):
+    client, (own,) = served.client, calendar.schedules
+    client.update_deployment_schedule(calendar.id, own.id, active=False)
+    same = {"tags": calendar.tags, "parameters": calendar.parameters}
+    copy = client.create_deployment(calendar.flow_id, "XNYS-week", **same)
+    served.parameters["config"] = str(Path("nextclose.toml").rename("other.toml").absolute())
+    served.parameters["preset"] = "autoregression"
+    served.start()
+    served.look()
+    assert [s.active for s in client.read_deployment_schedules(calendar.id)] == [False]
+    assert not client.read_deployment_schedules(copy) and not served.queued()
+    assert "preset" not in client.read_deployment_by_name("regress/manual").parameters
 
 
 def test_forms_offer_presets_and_answer_in_their_own_words(served, calendar):

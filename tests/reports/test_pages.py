@@ -208,7 +208,7 @@ def assert_shows(shown, store, symbol, preset="default"):
 
 
 def test_the_address_holds_symbol_sort_filter_and_preset(mixed, show):
-    shown = show(mixed / "reports/default.html", state="#symbol=AMD")
+    shown = show(mixed / "reports/default.html", state="#symbol=amd")
     assert_shows(shown, mixed, "AMD")
     assert "has expired" in shown.locator("#detail .caution").first.inner_text()
     shown.locator("#detail select").select_option(ODD)
