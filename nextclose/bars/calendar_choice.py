@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from functools import lru_cache
 from itertools import compress, pairwise
 from typing import Literal, NamedTuple
@@ -27,6 +28,7 @@ OWN_ZONE = "Write the dates in the exchange's own time zone."
 _RECENT = 500  # rows that are compared with a calendar
 _WEEKS = 15  # rows that have each day of the week among them, whatever the holidays
 _TELLING = 4  # holidays, all kept, that mark a calendar out from the rest
+_MOST_HOLIDAYS = 22  # weekdays of a year on which any exchange is shut
 _YEAR = 240  # trading days, at the least
 _REMEDY = "If that is wrong, name it with --calendar, or under `calendars` in the settings."
 _DAYS_OF = {
@@ -201,10 +203,27 @@ def _best_fit(dates: _Dates) -> _Match:
     for code in EXCHANGES:
         if allowed < 0:
             break
+        if _is_ruled_out(dates, code, allowed):
+            continue
         fit = _match(dates, code)
         if fit.misfit <= allowed and not fit.is_contradicted:
             best, allowed = fit, fit.misfit - 1
     return best
+
+
+def _is_ruled_out(dates: _Dates, code: str, allowed: int) -> bool:
+    """Whether the symbol traded on so many of an exchange's holidays that it cannot fit."""
+    from nextclose.calendars.rules import holidays_by_rule  # exchange_calendars is slow to load
+
+    traded, shut = set(dates.traded.tolist()), set[date]()
+    first, last = min(traded), max(traded)
+    most = _MOST_HOLIDAYS * ((last - first).days / 365 + 0.25)
+    for days in holidays_by_rule(code, first, last):
+        shut.update(days[np.is_busday(days)].tolist())
+        fit = _Match(code, len(shut & traded), 0, int(most))
+        if fit.misfit > allowed or fit.is_contradicted:
+            return True
+    return _Match(code, len(shut & traded), 0, len(shut)).is_contradicted
 
 
 def _as_told(

@@ -1,14 +1,17 @@
 """Where nextclose's calendars depart from those of exchange_calendars, or add to them."""
 
-from datetime import time
-from functools import cache
+from collections.abc import Iterator
+from datetime import date, time, timedelta
+from functools import cache, partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import exchange_calendars
+import numpy as np
 from exchange_calendars.calendar_utils import global_calendar_dispatcher
-from pandas import Timestamp
+from pandas import DatetimeIndex, Timestamp
 
+_MARGIN = timedelta(days=400)
 _SUNDAY_TO_THURSDAY = "1111001"
 _SATURDAY_TO_WEDNESDAY = "1110011"
 
@@ -54,3 +57,37 @@ def rules(code: str) -> Any:
     base, changes = _CHANGED.get(code, (code, {}))
     factory = global_calendar_dispatcher._calendar_factories[base]
     return type(factory.__name__, (factory,), {"name": code, **changes}) if changes else factory
+
+
+def within(code: str, start: date, end: date) -> Any:
+    """The library's calendar for these days. By itself it would list the holidays up to 2200."""
+    factory = rules(code)
+
+    def regular_holidays(self: Any) -> Any:
+        if (own := factory.regular_holidays.fget(self)) is not None:
+            span = Timestamp(start - _MARGIN), Timestamp(end + _MARGIN)
+            own.holidays = partial(_clipped, own.holidays, span)
+        return own
+
+    narrow = type(factory.__name__, (factory,), {"regular_holidays": property(regular_holidays)})
+    return narrow(start=start, end=end)
+
+
+def _clipped(
+    holidays: Any,
+    span: tuple[Timestamp, Timestamp],
+    start: Any = None,
+    end: Any = None,
+    **rest: Any,
+) -> Any:
+    first, last = Timestamp(start or span[0]), Timestamp(end or span[1])
+    return holidays(max(first, span[0]), min(last, span[1]), **rest)
+
+
+def holidays_by_rule(code: str, first: date, last: date) -> Iterator[np.ndarray]:
+    """The days that each rule gives between these two, at a fraction of a calendar's cost."""
+    bare = object.__new__(rules(code))
+    days = DatetimeIndex(list(bare.adhoc_holidays)).to_numpy("datetime64[D]")
+    yield days[(days >= np.datetime64(first)) & (days <= np.datetime64(last))]
+    for rule in getattr(bare.regular_holidays, "rules", ()):
+        yield DatetimeIndex(rule.dates(first, last)).to_numpy("datetime64[D]")

@@ -146,7 +146,7 @@ class Calendar:
             if held is None or first not in held.years or last not in held.years:
                 if held is not None:
                     first, last = min(first, held.years[0]), max(last, held.years[-1])
-                # Whole decades, since building a schedule costs about the same for any span.
+                # Whole decades, so that a schedule is seldom built twice.
                 years = range(first // 10 * 10 - 1, last // 10 * 10 + 11)
                 build = _futures if self.code in FUTURES else _from_rules
                 held = self._schedule = build(self.code, years)
@@ -194,7 +194,7 @@ def _futures(code: str, years: range) -> _Schedule:
 
 def _from_rules(code: str, years: range) -> _Schedule:
     """Outside the years that the library knows for an exchange, its whole week trades."""
-    from nextclose.calendars.rules import EARLIER_WEEKS, rules
+    from nextclose.calendars.rules import EARLIER_WEEKS, rules, within
 
     factory = rules(code)
     first, last = np.clip([years[0], years[-1]], *_RULED_YEARS)
@@ -204,7 +204,7 @@ def _from_rules(code: str, years: range) -> _Schedule:
         start, end = max(start, lowest.date()), max(end, lowest.date() + timedelta(days=30))
     if highest is not None:
         start, end = min(start, highest.date() - timedelta(days=30)), min(end, highest.date())
-    known = factory(start=start, end=end)
+    known = within(code, start, end)
     days = known.sessions.to_numpy("datetime64[D]")
     opens, closes = (
         hours.dt.tz_localize(None).to_numpy("datetime64[s]") - days

@@ -85,8 +85,7 @@ def test_dates_alone_find_the_exchange(code):
 
 
 @pytest.mark.parametrize("code", ["XNYS", "XLON", "XTKS"])
-def test_filler_and_missing_days_do_not_mislead(code, monkeypatch):
-    monkeypatch.setattr(calendar_choice, "EXCHANGES", EXCHANGES[:7])  # the rest are slow to build
+def test_filler_and_missing_days_do_not_mislead(code):
     frame = walk(400, calendar=code)
     filled = frame.set_index("date").asfreq("D").ffill().reset_index()
     assert choose(filled).code == code

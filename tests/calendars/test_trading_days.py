@@ -3,8 +3,10 @@ from datetime import UTC, date, datetime
 
 import exchange_calendars
 import numpy as np
+import pandas as pd
 import pytest
 
+from nextclose.calendars.rules import holidays_by_rule, within
 from nextclose.calendars.trading_days import Calendar, as_days, get_calendar
 from nextclose.errors import InputError
 
@@ -115,3 +117,13 @@ def test_one_calendar_under_every_name_and_in_every_process():
     assert pickle.loads(pickle.dumps(NEW_YORK)) is NEW_YORK
     with pytest.raises(InputError, match="Did you mean 'XLON'"):
         get_calendar("xlond")
+
+
+@pytest.mark.parametrize("code", ["XNYS", "XLON", "XTKS"])
+def test_a_calendar_built_for_some_years_has_the_librarys_own_days_and_hours(code):
+    span = {"start": date(2019, 1, 1), "end": date(2021, 12, 31)}
+    expected = exchange_calendars.get_calendar(code, **span)
+    assert within(code, **span).schedule.equals(expected.schedule)
+    ruled = np.concatenate([*holidays_by_rule(code, *span.values())])
+    shut = np.setdiff1d(pd.bdate_range(**span), expected.sessions).astype("datetime64[D]")
+    assert set(ruled[np.is_busday(ruled)]) == set(shut)
