@@ -211,7 +211,7 @@ def test_after_a_restart_and_another_close_a_paused_calendar_has_no_run(served):
     write_settings(SETTINGS, served.project)  # the usual time, which has passed on Monday
     before = len(stored("runs", served.project))
     with served.again("2024-03-11T23:00Z") as again:
-        assert "evening/XNYS: paused" in again.log.read_text()
+        until(lambda: "evening/XNYS: paused" in again.log.read_text(), again.log)
         time.sleep(1.5)  # for the runner's next look
         deployment = again.api.get("/deployments/name/evening/XNYS").json()
         query = {"deployments": {"id": {"any_": [deployment["id"]]}}}
