@@ -30,7 +30,12 @@ DUPLICATED = ("symbols/", EVENTS, LOSSES, IDENTITY)
 MODEL_TABLES = ("summaries", "fits", "evidence")
 PERIOD_YEARS = 2  # of bars in one file
 # Prices seldom repeat, so a dictionary of them costs time and saves no space.
-BARS_OPTIONS = {"compression": "lz4", "use_dictionary": ["symbol", "date", "dividend"]}
+BARS_OPTIONS = {
+    "compression": "lz4",
+    "use_dictionary": ["symbol", "date", "dividend"],
+    "write_statistics": ["symbol", "date"],
+    "write_batch_size": 1 << 16,
+}
 EMPTY_FILE = "schema.parquet"  # has no rows, and gives readers the columns of an empty folder
 
 

@@ -4,7 +4,6 @@ import json
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +36,8 @@ class ManifestEntry(NamedTuple):
 
 Manifest = Mapping[str, ManifestEntry]  # by path within the store
 
+_newest: list[tuple[bytes, Manifest]] = []  # the last one that was encoded, to spare its decoding
+
 
 def damage_error(root: Path, faults: Mapping[str, str]) -> DamageError:
     """The error for these files, each with what is wrong, such as "is missing"."""
@@ -67,6 +68,9 @@ def read_format(root: Path) -> int:
 def read_manifest(root: Path) -> Manifest:
     """The manifest as last committed."""
     content = read_committed(root, MANIFEST)
+    for known, held in _newest[:]:
+        if known == content:
+            return held
     if content is None or (manifest := _decode(content)) is None:
         raise damage_error(root, {MANIFEST: MISSING if content is None else CORRUPT})
     return manifest
@@ -85,10 +89,11 @@ def read_committed(root: Path, path: str) -> bytes | None:
 def encode(manifest: Manifest) -> bytes:
     """As JSON, with a checksum of its own."""
     files = json.dumps(manifest)
-    return f'{{"crc32": {zlib.crc32(files.encode())}, "files": {files}}}\n'.encode()
+    content = f'{{"crc32": {zlib.crc32(files.encode())}, "files": {files}}}\n'.encode()
+    _newest[:] = [(content, manifest)]
+    return content
 
 
-@lru_cache(maxsize=2)
 def _decode(content: bytes) -> Manifest | None:
     with suppress(ValueError, KeyError, TypeError, AttributeError):
         manifest = {

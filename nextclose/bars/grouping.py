@@ -21,13 +21,15 @@ def combine(parts: Sequence[Bars], symbols: Sequence[str]) -> Bars:
     owners = [np.repeat([position.get(s, -1) for s in part.symbols], part.counts) for part in parts]
     rows, starts = group_rows(np.concatenate(owners), len(symbols))
     names = dict.fromkeys(name for part in parts for name in part.columns)
-    columns = (_joined([getattr(part, name) for part in parts]) for name in ROW_FIELDS)
+    columns = (end_to_end([getattr(part, name) for part in parts]) for name in ROW_FIELDS)
     own = {name: np.concatenate([part.column(name) for part in parts])[rows] for name in names}
     return Bars(tuple(symbols), starts, *(take_rows(c, rows) for c in columns), columns=own)
 
 
-def _joined(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """End to end. A column that every part lacks goes on taking no memory."""
+def end_to_end(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Parts of a column as one. If every part lacks it, it goes on taking no memory."""
+    if len(columns) == 1:
+        return columns[0]
     if any(column.strides != (0,) for column in columns):
         return np.concatenate(columns)
     return np.broadcast_to(columns[0][:1], sum(map(len, columns)))

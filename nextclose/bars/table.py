@@ -189,7 +189,7 @@ class Bars:
     def to_arrow(self) -> pa.Table:
         """A table with SCHEMA, where a missing value is null."""
         symbol = pa.array(self.symbols, pa.string()).take(self.owner)
-        values = (pa.array(getattr(self, name), from_pandas=True) for name in ROW_FIELDS)
+        values = (_to_arrow(getattr(self, name)) for name in ROW_FIELDS)
         return pa.table([symbol, *values], schema=SCHEMA)
 
     def to_frame(self) -> pd.DataFrame:
@@ -219,6 +219,15 @@ def as_flags(column: pd.Series) -> Mask:
     return np.abs(as_numbers(column)) > 0
 
 
+def _to_arrow(column: np.ndarray) -> pa.Array:
+    """With null for NaN. Arrow's own search for it, and its conversion of dates, are slower."""
+    if column.dtype.kind == "M":
+        return pa.array(column.view(np.int64).astype(np.int32)).view(pa.date32())
+    if column.dtype.kind == "f" and column.strides == (0,):
+        return pa.nulls(len(column), pa.float64())
+    return pa.array(column, from_pandas=bool(np.isnan(column.min(initial=0))))
+
+
 def _numbers_or_text(column: pd.Series) -> pa.Array:
     try:
         return pa.array(np.nan_to_num(as_numbers(column), nan=np.nan, posinf=np.nan, neginf=np.nan))
@@ -245,6 +254,9 @@ def symbol_runs(symbols: pa.ChunkedArray) -> tuple[tuple[str, ...], np.ndarray, 
     """The distinct symbols; each run's position among them; and the rows that bound the runs."""
     if not len(symbols):
         return (), np.zeros(0), np.zeros(1, np.intp)
+    only: Any = getattr(symbols.chunk(0), "dictionary", ())
+    if symbols.num_chunks == len(only) == 1 and not symbols.null_count:
+        return (only[0].as_py(),), np.zeros(1, np.int32), np.array([0, len(symbols)])
     # Comparing neighbours takes half the time of `run_end_encode`, and copies no text.
     same = symbols
     if pa.types.is_dictionary(symbols.type):
@@ -257,11 +269,11 @@ def symbol_runs(symbols: pa.ChunkedArray) -> tuple[tuple[str, ...], np.ndarray, 
     return tuple(coded.dictionary.to_pylist()), coded.indices.to_numpy(), edges
 
 
-def column_of(table: pa.Table, name: str) -> np.ndarray:
+def column_of(table: pa.Table | pa.RecordBatch, name: str) -> np.ndarray:
     """One of ROW_FIELDS. If the table has no value of it, it takes no memory."""
     if name not in table.column_names or 0 < table[name].null_count == len(table):
         return np.broadcast_to(False if name == "rebased" else np.nan, len(table))
-    values: np.ndarray = table[name].to_numpy()
+    values: np.ndarray = table[name].to_numpy(zero_copy_only=False)
     if pa.types.is_timestamp(table[name].type):  # five times as fast as NumPy's conversion
         ticks = np.timedelta64(1, "D") // np.timedelta64(1, table[name].type.unit)
         return np.asarray(values.view(np.int64) // ticks).view("datetime64[D]")

@@ -63,6 +63,7 @@ _ASIDES = re.compile(r"(?<=.)[(\[].*[)\]]|^\d[ab]?\. |\s*(adjusted )?close price
 _JOINTS = "_. -|:"
 
 
+@lru_cache(maxsize=4096)
 def fold(text: str) -> str:
     """Without case, accents, spaces and punctuation."""
     # By way of capitals, the Turkish dotless i becomes an i.

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from nextclose.errors import InputError
 from nextclose.io.cells import BLANKS, is_text
 from nextclose.io.columns import field_of
 from nextclose.io.headers import Header, Row, find_header
-from nextclose.io.sheets import SET_ENCODING, Sheet, head_of, to_columns
+from nextclose.io.sheets import HEAD_ROWS, SET_ENCODING, Sheet, head_of, to_columns
 
 # A table has too few letters to tell more apart: among all encodings, German was taken for Thai.
 _ENCODINGS = (
@@ -27,7 +28,9 @@ _ENCODINGS = (
     *("cp1252", "gb18030", "cp932"),
 )
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it may be a decimal mark
+_FEW_LINES = 20
 _NARROW = 16  # columns
+_BLOCK = 1 << 21  # bytes that Arrow gives each thread
 _PLAIN_NUMBERS = re.compile(r"(-?\d+(\.\d+)?(e[-+]?\d+)? )+")
 _ISO_DATES = re.compile(r"(\d{4}-\d\d-\d\d )+")
 _BARE_NUMBER = re.compile(r"\W*\d[\d.,]*\s*")
@@ -45,9 +48,10 @@ def read_delimited(path: Path, encoding: str | None = None) -> Sheet:
     size = path.stat().st_size
     limits.check_limit(path, size, limits.MAX_TEXT_BYTES, "bytes")
     text = _Text(path, encoding or _guess_encoding(path))
-    first_lines = [line[:100_000] for line in islice(_lines(text), 100) if line.strip()]
+    count = _FEW_LINES if _names_prices(next(_lines(text), "")[:1000]) else HEAD_ROWS
+    first_lines = [line[:100_000] for line in islice(_lines(text), count // 2) if line.strip()]
     separator = _find_separator(first_lines)
-    head = head_of(row for _, row in _records(text, separator))
+    head = head_of(row for _, row in islice(_records(text, separator), count))
     limits.check_limit(path, max(map(len, head), default=0), limits.MAX_COLUMNS, "columns")
     header = find_header(head)
 
@@ -69,6 +73,12 @@ def read_delimited(path: Path, encoding: str | None = None) -> Sheet:
         deque(_records(text, separator, strict=True), 0)  # an open quote runs to the file's end
     guess = None if encoding or text.encoding.startswith("utf") else text.encoding
     return Sheet(header, columns, lambda row: f"line {line(row)}", separator, guess)
+
+
+@lru_cache(maxsize=64)
+def _names_prices(line: str) -> bool:
+    """Whether a line is the header of plain bars, so that no table is sought further down."""
+    return {"date", "open", "close"} <= set(map(field_of, line.strip().split(",")))
 
 
 def _guess_encoding(path: Path) -> str:
@@ -150,8 +160,9 @@ def _read_regular(
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 skip_rows=skip,
-                block_size=max(1 << 21, len(types) << 12),
+                block_size=max(_BLOCK, len(types) << 12),
                 encoding=text.encoding,
+                use_threads=text.path.stat().st_size > _BLOCK,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, ignore_empty_lines=False, newlines_in_values=all_text

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, compress, islice
+from itertools import accumulate, compress
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,9 @@ from nextclose.io.numerals import looks_numeric
 
 Row = list[str]
 
+_ONES = str.maketrans("023456789", "1" * 9)
+_SEEN: dict[str, str] = {}  # the letter of each short pattern, up to _MOST_SEEN of them
+_MOST_SEEN = 10_000
 _LEVELS = 3  # the most rows between a header and its data
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean|合計|合计):?", re.IGNORECASE)
 
@@ -33,12 +36,22 @@ class Header:
 
 def shapes(rows: Sequence[Row]) -> list[str]:
     """A letter for each cell of each row: d for a date, n a number, w words, a space for blank."""
-    flat = [cell for row in rows for cell in row]
-    cells = pa.chunked_array([flat], pa.string())
-    blank = np.array([cell.strip() in BLANKS for cell in flat], bool)
-    kinds = np.select([blank, looks_dated(cells), looks_numeric(cells)], [" ", "d", "n"], "w")
-    letters = iter(kinds.tolist())
-    return ["".join(islice(letters, len(row))).rstrip() for row in rows]
+    # Which digits a cell has does not matter, so a table has few distinct cells, and so do many.
+    patterns = [[cell.translate(_ONES) for cell in row] for row in rows]
+    letters = _letters(frozenset(cell for row in patterns for cell in row))
+    return ["".join(map(letters.__getitem__, row)).rstrip() for row in patterns]
+
+
+def _letters(patterns: frozenset[str]) -> dict[str, str]:
+    if unseen := [cell for cell in patterns if cell not in _SEEN]:
+        cells = pa.chunked_array([unseen], pa.string())
+        blank = np.array([cell.strip() in BLANKS for cell in unseen], bool)
+        kinds = np.select([blank, looks_dated(cells), looks_numeric(cells)], [" ", "d", "n"], "w")
+        new = dict(zip(unseen, kinds.tolist(), strict=True))
+        if len(_SEEN) < _MOST_SEEN:
+            _SEEN.update((cell, kind) for cell, kind in new.items() if len(cell) < 40)
+        return {cell: new.get(cell) or _SEEN[cell] for cell in patterns}
+    return _SEEN
 
 
 def has_values(shape: str) -> bool:

@@ -305,7 +305,7 @@ def read_symbols_column(table: Table, name: str) -> pa.ChunkedArray:
 def _only(table: Table, symbol: str) -> pa.Array:
     if not _is_symbol(symbol):
         raise InputError(f"{table.path}: {symbol[:70]!r} {_SYMBOL_RULE}")
-    return pa.repeat(symbol, len(table))
+    return pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), [symbol], safe=False)
 
 
 def _times_a_day(table: Table, layout: Layout, stamps: Stamps) -> float:

@@ -84,8 +84,9 @@ class Table:
         """As `find`, but None if there is no such column."""
         if name in self._positions:
             return name
-        for key in (lambda text: "".join(text.casefold().split()), fold):
-            found = [own for own in self._positions if key(own) == key(name) != ""]
+        for key in (_unspaced, fold):
+            wanted = key(name)
+            found = [own for own in self._positions if key(own) == wanted != ""]
             if len(found) > 1:
                 raise InputError(
                     f"{self.path}: {name!r} could be the column {found[0]!r} or {found[1]!r}. "
@@ -299,6 +300,10 @@ def frame_as_table(frame: "pd.DataFrame", name: str) -> Table:
     )
 
 
+def _unspaced(text: str) -> str:
+    return "".join(text.casefold().split())
+
+
 def _without_filler(table: Table, footer: bool) -> Table:
     """Drop blank rows, repeats of the header, a footer, and columns with no name or content."""
     header, columns = table.sheet.header, table.sheet.columns
@@ -306,7 +311,9 @@ def _without_filler(table: Table, footer: bool) -> Table:
     table = table.where(~(blank | _rows_like(columns, header.written or [""] * len(columns))))
     columns, length = table.sheet.columns, len(table)
     last = min(length, max(5, 5000 // max(len(columns), 1)), _SAMPLE)
-    tail = (cells.slice(length - last).cast(pa.string()).fill_null("") for cells in columns)
+    if length and any(pa.types.is_date(c.type) and c[-1].is_valid for c in columns):
+        last = 0  # the last row was read as a dated one
+    tail = (cells.slice(length - last).cast(pa.string()).fill_null("") for cells in columns if last)
     rows = zip(*(cells.to_pylist() for cells in tail), strict=True)
     length -= 0 if footer else footer_length([list(row) for row in rows])
     columns = [cells.slice(0, length) for cells in columns]

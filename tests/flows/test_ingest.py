@@ -184,3 +184,17 @@ def test_a_corrected_file_withdraws_a_repair(cli):
         assert pd.read_parquet(STORE / "rejected")["reason"].tolist()[:1] == reasons
         assert pd.read_parquet(STORE / "bars")["dividend"].max() == cash
     assert cli("repair").stdout == "Every file is whole.\n"
+
+
+@pytest.mark.parametrize("room", [0, 300])
+def test_rows_that_wait_on_disk_are_stored_as_those_in_memory_are(cli, monkeypatch, room):
+    frame = walk(["A", "B", "C"], "2023-06-01")
+    save(frame[frame["date"] < "2024-01-10"].sort_values("date"), "inbox/old.csv")
+    save(frame[frame["date"] >= "2024-01-02"].iloc[::-1], "inbox/new.csv")
+    cli("ingest", "--files", "inbox", "--store", "in-memory")
+    monkeypatch.setattr(prices, "CHUNK_ROWS", 100)
+    monkeypatch.setattr("nextclose.pipeline.ingest.files.HELD_ROWS", room)
+    assert cli("ingest", "--files", "inbox").exit_code == 0
+    stored = pd.read_parquet(STORE / "bars")
+    assert len(stored) == len(frame)
+    pd.testing.assert_frame_equal(stored, pd.read_parquet("in-memory/bars"))

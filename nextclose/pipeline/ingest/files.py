@@ -20,7 +20,7 @@ from nextclose.pipeline.ingest.request import RETIRED, Ingested, IngestRequest, 
 from nextclose.pipeline.runner import Runner, split
 from nextclose.progress import progress
 from nextclose.storage.ingested_files import FileEntry, read_ingested_files, write_ingested_files
-from nextclose.storage.spill import Piece, collect, park
+from nextclose.storage.spill import HELD_ROWS, Parking, Piece, collect
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import SymbolInfo, assign_shards, by_shard, read_symbols
 from nextclose.storage.updates import read_received, update_shard
@@ -59,7 +59,7 @@ def ingest_files(
     progress(f"Reading {files[0].path if len(files) == 1 else counted(len(files), 'file')}")
     with store.scratch() as folder:
         groups = split(files, 4 * run.slots)  # more than one each, since files differ in size
-        readings = [*chain(*run.result(run.map(read_files, groups, request, folder)))]
+        readings = [*chain(*run.result(run.map(read_files, groups, request, folder, len(files))))]
         request = request.knowing(symbol for reading in readings for symbol in reading.pieces)
         _refuse_bad_input(readings, request, stored)
         given = {symbol for reading in readings if reading.file.given for symbol in reading.pieces}
@@ -108,10 +108,13 @@ def apply_calendars(store: Store, request: IngestRequest) -> dict[str, Outcome]:
     return outcomes
 
 
-def read_files(files: Sequence[InputFile], request: IngestRequest, folder: Path) -> list[_Reading]:
-    """Read price files and park their rows in `folder`."""
+def read_files(
+    files: Sequence[InputFile], request: IngestRequest, folder: Path, among: int = 0
+) -> list[_Reading]:
+    """Read price files, which may be some `among` so many, and park their rows."""
     readings = []
     with (folder / uuid4().hex).open("wb") as spill:
+        parking = Parking(spill, HELD_ROWS * len(files) // max(1, among, len(files)))
         for file in files:
             remarks: list[Remark] = []
             try:
@@ -126,7 +129,7 @@ def read_files(files: Sequence[InputFile], request: IngestRequest, folder: Path)
                     **request.formats,
                 )
                 own = folder / uuid4().hex
-                pieces = park(spill, file.path, saved, parking_columns(chunks, own))
+                pieces = parking.park(file.path, saved, parking_columns(chunks, own))
                 readings.append(_Reading(file, stamp, pieces, None, own, saved, remarks))
             except InputError as error:
                 readings.append(_Reading(file, error=str(error)))
