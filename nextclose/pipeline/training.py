@@ -1,12 +1,11 @@
 """Training: extract features, scale them, fit, and judge the model by a walk-forward.
 
-Each step is a plain function. `nextclose.forecast` runs them on threads with the rows in memory,
-and the `train` flow runs the same ones as tasks with the rows in Parquet.
+Each step is a plain function. `nextclose.forecast` runs them on threads, and the `train` flow runs
+the same ones as tasks, which also write the rows to Parquet.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from toolz import merge
@@ -28,7 +27,6 @@ from nextclose.pipeline.refits import pool_sums, refit_history
 from nextclose.pipeline.runner import Runner, split
 from nextclose.pipeline.universe import Batch, Universe
 from nextclose.pipeline.workspace import Workspace
-from nextclose.storage.working_files import Folder
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +55,12 @@ class Training:
         features = evaluator_for(batch.load(), self.context, chosen)
         return build_design(features, self.settings, chosen)
 
-    def read(self, folder: Folder, batch: Batch, chosen: Sequence[Regression]) -> Design:
-        """A batch's rows from the workspace."""
-        return self.workspace.read(folder, batch, chosen, self.context.grid)
+    def read(self, batch: Batch, chosen: Sequence[Regression]) -> Design:
+        """A batch's rows for at least these regressions, from the workspace if it holds them."""
+        return self.workspace.held.get(batch.number) or self.compute(batch, chosen)
 
     def rows(self, regression: Regression) -> Iterator[Rows]:
-        designs = (self.read("features", batch, [regression]) for batch in self.batches)
+        designs = (self.read(batch, [regression]) for batch in self.batches)
         return (design.rows[regression.name] for design in designs)
 
 
@@ -81,7 +79,7 @@ def train(run: Runner, universe: Universe, settings: Settings, workspace: Worksp
     job = run.submit(prepare_training, context, settings, batches, workspace)
     sums = run.submit(pool_sums, run.map(extract_features, groups, job))
     scaler = run.submit(fit_scaler, sums, job)
-    scaled = run.map(sum_scaled_rows, run.map(scale_features, groups, job, scaler), job)
+    scaled = run.map(scale_features, groups, job, scaler)
     fits = run.submit(fit_model, scaled, sums, job, scaler)
     evaluations = run.map(walk_forward, groups, job, refit_history(run, job, sums))
     return run.submit(store_model, fits, evaluations, sums, job)
@@ -100,7 +98,9 @@ def extract_features(batches: Sequence[Batch], job: Training) -> Sums:
     chosen, daily = with_constant(job.settings), walked(job.settings)
 
     def extract(batch: Batch) -> Sums:
-        design = job.workspace.write_features(batch, chosen, partial(job.compute, batch))
+        design = job.compute(batch, chosen)
+        job.workspace.write_rows("features", batch, design, job.price)
+        job.workspace.hold(batch, design, chosen)
         sums = {r: sum_rows(r, design.rows[r.name], design.grid, r in daily) for r in chosen}
         first = recent_days(design)[1]
         return {r: replace(each, first_walked=first) for r, each in sums.items()}
@@ -113,24 +113,18 @@ def fit_scaler(sums: Sums, job: Training) -> Scaler:
     return sums[job.price].scaler(job.price)
 
 
-def scale_features(batches: Sequence[Batch], job: Training, scaler: Scaler) -> Sequence[Batch]:
-    """Read the price regression's rows, and write them scaled. Give the batches that are done."""
-
-    def scale(batch: Batch, chosen: Sequence[Regression]) -> Design:
-        design = job.read("features", batch, chosen)
-        own, rows = scaler if job.price.pooled else scaler[batch.positions], design.rows[PRICE]
-        return replace(design, rows={PRICE: replace(rows, columns=own.scale(rows.columns))})
-
-    for batch in batches:
-        job.workspace.write_scaled(batch, [job.price], partial(scale, batch))
-    return batches
-
-
-def sum_scaled_rows(batches: Sequence[Batch], job: Training) -> Sums:
-    """Read the scaled rows, and give the sums that least squares needs."""
-    rows = (job.read("scaled", batch, [job.price]).rows[PRICE] for batch in batches)
+def scale_features(batches: Sequence[Batch], job: Training, scaler: Scaler) -> Sums:
+    """Scale and write the price regression's rows, and give the sums that least squares needs."""
     plain = replace(job.price, ridge=0.0, lasso=0.0)  # "auto" has chosen from the unscaled rows
-    return add_sums({job.price: sum_rows(plain, each, job.context.grid)} for each in rows)
+
+    def scale(batch: Batch) -> Sums:
+        design = job.read(batch, [job.price])
+        own, rows = scaler if job.price.pooled else scaler[batch.positions], design.rows[PRICE]
+        rows = replace(rows, columns=own.scale(rows.columns))
+        job.workspace.write_rows("scaled", batch, replace(design, rows={PRICE: rows}), job.price)
+        return {job.price: sum_rows(plain, rows, design.grid)}
+
+    return add_sums(map(scale, batches))
 
 
 def fit_model(scaled: Sequence[Sums], sums: Sums, job: Training, scaler: Scaler) -> dict[str, Fit]:
@@ -151,7 +145,7 @@ def walk_forward(
     chosen = walked(job.settings)
 
     def evaluate(batch: Batch) -> Evaluation:
-        design = job.read("features", batch, chosen)
+        design = job.read(batch, chosen)
         forecasts, shapes = recent_walk(design, chosen, history, job.settings.name)
         job.workspace.write_walk(batch, forecasts)
         return Evaluation(sum_errors(forecasts, only=()), shapes)

@@ -1,15 +1,15 @@
-"""Where training's steps leave their rows for the next: in memory, or in the store's Parquet."""
+"""Where training's steps leave their rows: in memory for the next, and in Parquet for users."""
 
 import hashlib
-from collections.abc import Callable, Collection, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import ClassVar
 
 import numpy as np
 
 from nextclose.evaluation.track import Track, tracks_of
 from nextclose.evaluation.walk_forward import recent_days
-from nextclose.features.panel import Grid
 from nextclose.linear.moments import Rows
 from nextclose.model.design import Design
 from nextclose.model.fitted import Model
@@ -22,57 +22,54 @@ from nextclose.storage.models import write_model
 from nextclose.storage.store import Store
 from nextclose.storage.working_files import Folder, WorkingFiles, prune
 
-# Gives a batch's rows for some regressions
-Loader = Callable[[Sequence[Regression]], Design]
 
-HELD_BYTES = 1_200_000_000  # some 4,000 symbols of 20 years, with the default preset
+@dataclass(frozen=True, eq=False)
+class Workspace(ABC):
+    """Holds the rows that later steps read, by batch. Those that it lacks are computed again.
 
+    That is faster than to write them all and read them back, and serves on another machine too.
+    """
 
-class Workspace(Protocol):
-    """Keeps what one step of training leaves for the next."""
+    most_held: ClassVar[int] = 1_200_000_000  # bytes: some 4,000 symbols of 20 years, by default
+    held: dict[int, Design] = field(default_factory=dict, kw_only=True)
 
     def clear(self) -> None:
-        """Remove what an interrupted training left."""
+        """Remove what an earlier training left."""
+        self.held.clear()
 
-    def write_features(self, batch: Batch, chosen: Sequence[Regression], load: Loader) -> Design:
-        """Load and keep a batch's rows for these regressions, and give them."""
+    def hold(self, batch: Batch, design: Design, chosen: Sequence[Regression]) -> None:
+        """Keep what is read again of a batch's rows for these regressions, if there is room."""
+        kept = _for_walk(design, chosen)
+        if _bytes(kept) / len(batch.infos) * batch.positions.stop <= self.most_held:
+            self.held[batch.number] = kept
 
-    def write_scaled(self, batch: Batch, chosen: Sequence[Regression], load: Loader) -> None:
-        """Keep a batch's scaled rows."""
+    @abstractmethod
+    def write_rows(self, folder: Folder, batch: Batch, design: Design, price: Regression) -> None:
+        """Write a batch's rows of the price regression."""
 
-    def read(
-        self, folder: Folder, batch: Batch, chosen: Sequence[Regression], grid: Grid
-    ) -> Design:
-        """A batch's rows for at least these regressions."""
-
+    @abstractmethod
     def write_walk(self, batch: Batch, forecasts: Forecasts) -> None:
         """Keep a batch's recent out-of-sample forecasts."""
 
+    @abstractmethod
     def write_model(self, model: Model) -> Model:
         """Keep a finished model, and give it with its id."""
 
 
-@dataclass(frozen=True)
-class StoreWorkspace:
-    """The working files of one model."""
+@dataclass(frozen=True, eq=False)
+class StoreWorkspace(Workspace):
+    """With the working files of one model."""
 
+    most_held: ClassVar[int] = 800_000_000  # so that a run of any size stays under 2 GB
     store: Store
     model_id: ModelId
 
     def clear(self) -> None:
+        super().clear()
         prune(self.store, self.model_id)
 
-    def write_features(self, batch: Batch, chosen: Sequence[Regression], load: Loader) -> Design:
-        self._files(batch).write("features", design := load(chosen), chosen)
-        return design
-
-    def write_scaled(self, batch: Batch, chosen: Sequence[Regression], load: Loader) -> None:
-        self._files(batch).write("scaled", load(chosen), chosen)
-
-    def read(
-        self, folder: Folder, batch: Batch, chosen: Sequence[Regression], grid: Grid
-    ) -> Design:
-        return self._files(batch).read(folder, grid, chosen)
+    def write_rows(self, folder: Folder, batch: Batch, design: Design, price: Regression) -> None:
+        self._files(batch).write(folder, design, price)
 
     def write_walk(self, batch: Batch, forecasts: Forecasts) -> None:
         self._files(batch).write_walk(forecasts)
@@ -84,37 +81,18 @@ class StoreWorkspace:
         return model
 
     def _files(self, batch: Batch) -> WorkingFiles:
-        return WorkingFiles(self.store, self.model_id, batch.number, batch.symbols)
+        return WorkingFiles(self.store, self.model_id, batch.number)
 
 
 @dataclass(frozen=True, eq=False)
-class MemoryWorkspace:
-    """Holds the features up to HELD_BYTES, and computes the rest again when they are read.
-
-    Rows are scaled as they are read, which is as fast as to copy them. `tracks` gets the
-    walk-forward of the `tracked` symbols.
-    """
+class MemoryWorkspace(Workspace):
+    """Without files. `tracks` gets the walk-forward of the `tracked` symbols."""
 
     tracked: Collection[str] = ()
     tracks: dict[str, Track] = field(default_factory=dict)
-    loaders: dict[tuple[Folder, int], Loader] = field(default_factory=dict)
 
-    def clear(self) -> None:
-        self.loaders.clear()
-
-    def write_features(self, batch: Batch, chosen: Sequence[Regression], load: Loader) -> Design:
-        held = _for_walk(design := load(chosen), chosen)
-        fits = _bytes(held) / len(batch.infos) * batch.positions.stop <= HELD_BYTES
-        self.loaders["features", batch.number] = (lambda _: held) if fits else load
-        return design
-
-    def write_scaled(self, batch: Batch, chosen: Sequence[Regression], load: Loader) -> None:
-        self.loaders["scaled", batch.number] = load
-
-    def read(
-        self, folder: Folder, batch: Batch, chosen: Sequence[Regression], grid: Grid
-    ) -> Design:
-        return self.loaders[folder, batch.number](chosen)
+    def write_rows(self, folder: Folder, batch: Batch, design: Design, price: Regression) -> None:
+        pass
 
     def write_walk(self, batch: Batch, forecasts: Forecasts) -> None:
         if self.tracked:

@@ -18,7 +18,7 @@ def test_rows_that_are_computed_again_give_the_same_forecasts(monkeypatch, prese
     bars = rough_market()
     expected = nextclose.forecast(bars, preset=preset)
     monkeypatch.setattr("nextclose.pipeline.universe.BATCH_CELLS", 700)
-    monkeypatch.setattr("nextclose.pipeline.workspace.HELD_BYTES", held)
+    monkeypatch.setattr("nextclose.pipeline.workspace.Workspace.most_held", held)
     assert_same_forecasts(nextclose.forecast(bars, preset=preset), expected)
 
 
