@@ -11,18 +11,31 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from benchmarks import analysis, backtests, commands, fits, forecasts, reading, table
+from benchmarks import (
+    analysis,
+    backtests,
+    calendars,
+    commands,
+    fits,
+    forecasts,
+    garch,
+    reading,
+    table,
+)
 from benchmarks.harness import Bench, Failed
 from nextclose.parallel import cores
 
 USUAL = {
     "autoregression": backtests.autoregression,
     "backtest": backtests.default_model,
+    "garch": garch.job,
     "fit": fits.job,
     "forecast": forecasts.job,
     "run": commands.run,
     "evening": commands.evening,
+    "folder": commands.folder,
     "startup": commands.startup,
+    "calendar": calendars.job,
     "scale": commands.scale,
     "risk": commands.risk,
     "report": commands.report,
@@ -51,6 +64,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
     parser.add_argument("--quick", action="store_true", help="a twentieth of the symbols")
+    parser.add_argument("--runs", type=int, default=3, help="of each job; the median is shown")
     options = parser.parse_args()
     if unknown := [name for name in options.jobs if name not in JOBS]:
         parser.error(f"unknown job {unknown[0]!r}. Choose from {', '.join(JOBS)}.")
@@ -64,8 +78,9 @@ def main() -> int:
         for name in options.jobs or USUAL:
             began = time.perf_counter()
             try:
-                for row in JOBS[name](bench):
-                    print(row, flush=True)
+                runs = [list(JOBS[name](bench)) for _ in range(options.runs)]
+                for rows in zip(*runs, strict=True):
+                    print(table.median_line(rows), flush=True)
             except Failed as error:
                 print(f"The job {name} failed. {error}", file=sys.stderr)
                 status = 1

@@ -29,7 +29,7 @@ _SCALARS = ("rsquared", "rsquared_adj", "fvalue", "f_pvalue", "llf", "aic", "bic
 Problem = tuple[Any, Any]
 
 
-def job(bench: Bench) -> Iterator[str]:
+def job(bench: Bench) -> Iterator[table.Row]:
     for kind, title in TITLES.items():
         ours, theirs = (bench.work(side, bench.bars, kind) for side in (our_side, their_side))
         for found, expected in zip(ours.answer, theirs.answer, strict=True):

@@ -24,7 +24,7 @@ START = "2014-01-01"
 SAMPLE = 8
 
 
-def autoregression(bench: Bench) -> Iterator[str]:
+def autoregression(bench: Bench) -> Iterator[table.Row]:
     ours = bench.work(our_autoregression, bench.bars)
     refits = len(ours.answer["forecast"])
     title = f"Backtest of `autoregression`, {len(set(ours.answer['symbol']))} symbols"
@@ -42,7 +42,7 @@ def autoregression(bench: Bench) -> Iterator[str]:
         yield table.faster("The same", ours, name, whole)
 
 
-def default_model(bench: Bench) -> Iterator[str]:
+def default_model(bench: Bench) -> Iterator[table.Row]:
     """The models differ, since ours are pooled, so there are no answers to compare."""
     ours, theirs = bench.work(our_default, bench.bars), bench.work(rolling_default, bench.bars)
     symbols, forecasts = ours.answer

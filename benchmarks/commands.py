@@ -1,98 +1,75 @@
 """Whole processes, on a running Prefect server."""
 
-import json
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import date
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.dataset
 
 from benchmarks import forecasts, table
 from benchmarks.harness import Bench, Failed
-from benchmarks.market import LAST_DAY, NEXT_DAY
+from benchmarks.market import LAST_DAY, NEXT_DAY, write_dividend_day, write_folder
+from benchmarks.peers import pandas_folder
+from benchmarks.projects import NEXTCLOSE, empty_flow, new_project
 from benchmarks.report import write_report
 from benchmarks.timing import Timing
+from nextclose.model.settings import PRESETS
+from nextclose.storage.layout import WORKING
 
-NEXTCLOSE = Path(sys.executable).with_name("nextclose")
-_POOLED = "".join(f"{name} = {json.dumps(value)}\n" for name, value in forecasts.POOLED.items())
-_SETTINGS = f'files = ["prices"]\ncalendar = "XNYS"\n\n[presets.pooled]\n{_POOLED}'
-
-
-@dataclass(frozen=True)
-class Project:
-    """A folder whose settings watch a folder of price files."""
-
-    bench: Bench
-    folder: Path
-
-    @property
-    def store(self) -> Path:
-        return self.folder / "nextclose-store"
-
-    def receive(self, file: Path, day: date) -> None:
-        """The file arrives, and the clock says the evening of its last day."""
-        (self.folder / "prices" / file.name).hardlink_to(file)
-        self.bench.env["NEXTCLOSE_NOW"] = f"{day}T23:00:00Z"
-
-    def nextclose(self, *arguments: object, runs: int = 1) -> Timing:
-        return self.bench.process(NEXTCLOSE, *arguments, folder=self.folder, runs=runs)
-
-    def forecasts(self, origin: date, symbols: int) -> pd.DataFrame:
-        made = pd.read_parquet(self.store / "forecasts", filters=[("origin_date", "==", origin)])
-        if len(made) != symbols:
-            raise Failed(f"{len(made):,} of {symbols:,} symbols have a forecast from {origin}.")
-        return made
+_SCRIPT = "an mlforecast script that writes its features"
 
 
-@contextmanager
-def new_project(bench: Bench, symbols: int) -> Iterator[Project]:
-    bench.start_server()
-    with tempfile.TemporaryDirectory(dir=bench.scratch) as folder:
-        project = Project(bench, Path(folder))
-        (project.folder / "prices").mkdir()
-        (project.folder / "nextclose.toml").write_text(_SETTINGS)
-        project.receive(bench.market(symbols), LAST_DAY)
-        yield project
+def run(bench: Bench) -> Iterator[table.Row]:
+    symbols, empty = bench.size(2_400), empty_flow(bench)
+    theirs = _script(bench, symbols)
 
+    def pooled(command: str, *before: str) -> Timing:
+        with new_project(bench, symbols) as project:
+            for each in before:
+                project.nextclose(each)
+            ours = project.nextclose(command, "--preset", "pooled")
+            ours = ours._replace(answer=forecasts.as_answer(project.forecasts(LAST_DAY, symbols)))
+        table.forecasts_agree(ours, theirs, forecasts.TOLERANCE)
+        return ours
 
-def run(bench: Bench) -> Iterator[str]:
-    symbols = bench.size(2_400)
-    with new_project(bench, symbols) as project:
-        empty = _empty_flow(bench)
-        ours = project.nextclose("run", "--preset", "pooled")
-        ours = ours._replace(answer=forecasts.as_answer(project.forecasts(LAST_DAY, symbols)))
-        shutil.rmtree(project.store)
-        arguments = bench.market(symbols), forecasts.PEER_FEATURES
-        theirs = bench.script("mlforecast:script", *arguments, folder=project.folder)
-    table.forecasts_agree(ours, theirs, forecasts.TOLERANCE)
     title = f"`nextclose run`, pooled with bounds, {symbols:,} symbols"
-    yield table.faster(title, ours, "an mlforecast script that writes its features", theirs)
-    yield table.alone("Of which an empty flow", empty)
-
-
-def evening(bench: Bench) -> Iterator[str]:
-    symbols = bench.size(2_400)
-    with new_project(bench, symbols) as project:
-        empty = _empty_flow(bench)
-        first = project.nextclose("run")
-        project.receive(bench.next_day(symbols), NEXT_DAY)
-        command = sys.executable, "-m", "benchmarks.evening", NEXT_DAY
-        later = bench.process(*command, folder=project.folder)
-        models = [set(project.forecasts(day, symbols)["model_id"]) for day in (LAST_DAY, NEXT_DAY)]
-    if models[0] != models[1]:
-        raise Failed("The evening run did not use the stored model.")
-    later, first = (each._replace(seconds=each.seconds - empty.seconds) for each in (later, first))
-    title = f"Evening update and predict, {symbols:,} symbols, less an empty flow"
-    yield table.within(title, later, "the first run, less an empty flow", first)
+    yield table.faster(title, pooled("run"), _SCRIPT, theirs)
+    title = "Train and predict from the stored bars, less an empty flow"
+    yield table.faster(title, pooled("predict", "ingest").less(empty), "that script", theirs)
     yield table.alone("An empty flow", empty)
 
 
-def startup(bench: Bench) -> Iterator[str]:
+def evening(bench: Bench) -> Iterator[table.Row]:
+    symbols, empty = bench.size(2_400), empty_flow(bench)
+    script, dividends = _script(bench, symbols), bench.scratch / "dividend-day.parquet"
+    write_dividend_day(bench.market(symbols), bench.next_day(symbols), dividends)
+    usual, paying = (_evening(bench, symbols, 20, file).less(empty) for file in (None, dividends))
+    short = _evening(bench, symbols, 5).less(empty)
+    title = f"The evening, {symbols:,} symbols of 20 years, less an empty flow"
+    yield table.within(title, usual, "the mlforecast script", script)
+    yield table.within("The same, when 1% pay a dividend", paying, "that script", script)
+    yield table.within("The evening with 20 years", usual, "with 5 years", short)
+    yield table.size("Working files of `default`, for each bar", usual.answer)
+
+
+def folder(bench: Bench) -> Iterator[table.Row]:
+    symbols, years = bench.size(5_000), 10
+    if not (files := bench.scratch / "folder").exists():
+        write_folder(symbols, years, files)
+    bench.start_server()
+    with tempfile.TemporaryDirectory(dir=bench.scratch) as work:
+        ours = bench.process(NEXTCLOSE, "ingest", "--files", files, folder=Path(work))
+        theirs = bench.script(pandas_folder.script, files, folder=Path(work))
+        stored = _rows(Path(work, "nextclose-store", "bars"))
+        table.agree(stored, _rows(Path(work, "prices.parquet")), atol=0)
+    title = f"`nextclose ingest`, {symbols:,} CSV files of {years} years"
+    yield table.faster(title, ours, "pandas, which writes one Parquet file", theirs)
+
+
+def startup(bench: Bench) -> Iterator[table.Row]:
     """On a store of three symbols, and a file of a hundred rows."""
     with new_project(bench, 3) as project:
         project.nextclose("run")
@@ -104,21 +81,22 @@ def startup(bench: Bench) -> Iterator[str]:
             yield table.within(f"`nextclose {command}`", ours, "`import pandas`", pandas)
 
 
-def scale(bench: Bench) -> Iterator[str]:
+def scale(bench: Bench) -> Iterator[table.Row]:
     few, many = bench.size(500), bench.size(5_000)
-    timings = {}
-    for symbols in (few, many):
+    timings: dict[str, list[Timing]] = {}
+    for symbols, preset in product((many, few), PRESETS):
         with new_project(bench, symbols) as project:
-            timings["run", symbols] = project.nextclose("run")
+            command = f"run --preset {preset}"
+            timings.setdefault(command, []).append(project.nextclose(*command.split()))
             project.forecasts(LAST_DAY, symbols)
-            timings["backtest", symbols] = project.nextclose("backtest")
-    for command in ("run", "backtest"):
-        large, small = timings[command, many], timings[command, few]
+            if preset == "default":
+                timings.setdefault("backtest", []).append(project.nextclose("backtest"))
+    for command, (large, small) in timings.items():
         title = f"`nextclose {command}`, {many:,} symbols of 20 years"
         yield table.within(title, large, f"{few:,} symbols", small)
 
 
-def risk(bench: Bench) -> Iterator[str]:
+def risk(bench: Bench) -> Iterator[table.Row]:
     """Every second symbol is held short."""
     symbols = bench.size(500)
     with new_project(bench, symbols) as project:
@@ -132,7 +110,7 @@ def risk(bench: Bench) -> Iterator[str]:
     )
 
 
-def report(bench: Bench, symbols: int = 240) -> Iterator[str]:
+def report(bench: Bench, symbols: int = 240) -> Iterator[table.Row]:
     symbols = bench.size(symbols)
     with new_project(bench, symbols) as project:
         project.nextclose("ingest")
@@ -140,12 +118,33 @@ def report(bench: Bench, symbols: int = 240) -> Iterator[str]:
         project.nextclose("predict")
         first = bench.work(write_report, project.store, "first")
         later = bench.work(write_report, project.store)
-    training = training._replace(seconds=training.seconds - _empty_flow(bench).seconds)
+    training = training.less(empty_flow(bench))
     beside = "`nextclose train`, less an empty flow"
     yield table.within(f"A model's first report, {symbols:,} symbols", first, beside, training)
     yield table.within("Its later reports", later, beside, training)
     yield table.size("The report's size", later.answer)
 
 
-def _empty_flow(bench: Bench) -> Timing:
-    return bench.process(sys.executable, "-m", "benchmarks.empty_flow", runs=2)
+def _script(bench: Bench, symbols: int) -> Timing:
+    with tempfile.TemporaryDirectory(dir=bench.scratch) as work:
+        arguments = bench.market(symbols), forecasts.PEER_FEATURES
+        return bench.script("mlforecast:script", *arguments, folder=Path(work))
+
+
+def _evening(bench: Bench, symbols: int, years: int, file: Path | None = None) -> Timing:
+    """The evening after a first run. The answer is the working files' bytes for each bar."""
+    with new_project(bench, symbols, years) as project:
+        project.nextclose("run")
+        working = (path for name in WORKING for path in (project.store / name).rglob("*.parquet"))
+        size = sum(path.stat().st_size for path in working) / _rows(project.store / "bars")
+        project.receive(file or bench.next_day(symbols, years), NEXT_DAY)
+        command = sys.executable, "-m", "benchmarks.evening", NEXT_DAY
+        later = bench.process(*command, folder=project.folder)
+        models = [set(project.forecasts(day, symbols)["model_id"]) for day in (LAST_DAY, NEXT_DAY)]
+    if models[0] != models[1]:
+        raise Failed("The evening run did not use the stored model.")
+    return later._replace(answer=size)
+
+
+def _rows(parquet: Path) -> int:
+    return int(pyarrow.dataset.dataset(parquet).count_rows())

@@ -23,7 +23,7 @@ COMPARED_ROWS = 100
 LASSO = 2e-4  # which keeps about half of the lags
 
 
-def job(bench: Bench) -> Iterator[str]:
+def job(bench: Bench) -> Iterator[table.Row]:
     for preset in ("autoregression", "textbook", "lasso"):
         ours, theirs = (bench.work(side, bench.bars, preset) for side in (descent, scikit_learn))
         table.agree(ours.answer, theirs.answer, atol=1e-6)

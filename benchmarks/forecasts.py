@@ -23,7 +23,7 @@ POOLED: dict[str, Any] = {
 TOLERANCE = 1e-7  # of a log return
 
 
-def job(bench: Bench) -> Iterator[str]:
+def job(bench: Bench) -> Iterator[table.Row]:
     for file in (bench.bars, bench.market(bench.size(2_400))):
         ours = bench.work(our_forecast, file)
         theirs = bench.work("mlforecast:in_memory", file, PEER_FEATURES)

@@ -57,16 +57,16 @@ class Bench:
         write_unbroken(REAL_BARS, file := self.scratch / "real.parquet")
         return file
 
-    def market(self, symbols: int, suffix: str = ".parquet") -> Path:
+    def market(self, symbols: int, suffix: str = ".parquet", years: int = 20) -> Path:
         from benchmarks.market import write_market
 
-        file = self.scratch / f"market-{symbols}{suffix}"
+        file = self.scratch / f"market-{symbols}-{years}{suffix}"
         if not file.exists():
-            write_market(symbols, file, self.next_day(symbols))
+            write_market(symbols, years, file, self.next_day(symbols, years))
         return file
 
-    def next_day(self, symbols: int) -> Path:
-        return self.scratch / f"next-day-{symbols}.parquet"
+    def next_day(self, symbols: int, years: int = 20) -> Path:
+        return self.scratch / f"next-day-{symbols}-{years}.parquet"
 
     def process(self, *command: object, folder: Path | None = None, runs: int = 1) -> Timing:
         """The best time of a whole process, from its start to its exit."""

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -15,14 +16,15 @@ from scipy.signal import lfilter
 from nextclose.arrays import Array, Days
 from nextclose.calendars.trading_days import get_calendar
 
-FIRST_DAY, LAST_DAY, NEXT_DAY = date(2004, 3, 8), date(2024, 3, 7), date(2024, 3, 8)
+LAST_DAY, NEXT_DAY = date(2024, 3, 7), date(2024, 3, 8)
 _BLOCK = 100
+_YIELD = 0.006
 
 
-def write_market(symbols: int, history: Path, next_day: Path) -> None:
-    """Twenty years of bars up to LAST_DAY, and apart from them those of NEXT_DAY."""
+def write_market(symbols: int, years: int, history: Path, next_day: Path) -> None:
+    """Some years of bars up to LAST_DAY, and apart from them those of NEXT_DAY."""
     newest = []
-    blocks = _blocks(symbols)
+    blocks = _blocks(symbols, years)
     first = next(blocks)
     writer = pyarrow.csv.CSVWriter if history.suffix == ".csv" else pq.ParquetWriter
     options = {"use_dictionary": ["symbol"]} if writer is pq.ParquetWriter else {}
@@ -33,8 +35,34 @@ def write_market(symbols: int, history: Path, next_day: Path) -> None:
     pq.write_table(pa.concat_tables(newest), next_day)
 
 
-def _blocks(symbols: int) -> Iterator[pa.Table]:
-    days = get_calendar("XNYS").trading_days(FIRST_DAY, NEXT_DAY)
+def write_dividend_day(history: Path, next_day: Path, file: Path) -> None:
+    """NEXT_DAY's bars if every hundredth symbol goes ex-dividend.
+
+    As from Yahoo, those symbols come with their whole history, whose adjusted closes are lower.
+    """
+    newest = pd.read_parquet(next_day)
+    payers = newest["symbol"][::100].tolist()
+    past = pd.read_parquet(history, filters=[("symbol", "in", payers)])
+    newest["dividend"] = newest["symbol"].map(_YIELD * past.groupby("symbol")["close"].last())
+    past["adj_close"] *= 1 - _YIELD
+    pd.concat([past, newest]).sort_values(["symbol", "date"]).to_parquet(file, index=False)
+
+
+def write_folder(symbols: int, years: int, folder: Path) -> None:
+    """A CSV file for each symbol, with Yahoo's columns."""
+    folder.mkdir()
+    for block in _blocks(symbols, years):
+        names = pc.unique(block["symbol"]).to_pylist()
+        rows = block.drop_columns("symbol")
+        rows = rows.rename_columns([name.replace("_", " ").title() for name in rows.column_names])
+        days, options = len(rows) // len(names), pyarrow.csv.WriteOptions(quoting_header="none")
+        for i, name in enumerate(names):
+            pyarrow.csv.write_csv(rows.slice(i * days, days - 1), folder / f"{name}.csv", options)
+
+
+def _blocks(symbols: int, years: int) -> Iterator[pa.Table]:
+    first_day = NEXT_DAY.replace(year=NEXT_DAY.year - years)
+    days = get_calendar("XNYS").trading_days(first_day, NEXT_DAY)
     random = np.random.default_rng(0)
     market = 0.008 * np.exp(_spells(random, (len(days),))) * random.standard_normal(len(days))
     for first in range(0, symbols, _BLOCK):

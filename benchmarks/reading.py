@@ -10,7 +10,7 @@ from benchmarks.timing import Timing, timed
 from nextclose import read_prices
 
 
-def job(bench: Bench, symbols: int = 200) -> Iterator[str]:
+def job(bench: Bench, symbols: int = 200) -> Iterator[table.Row]:
     symbols = bench.size(symbols)
     file = bench.market(symbols, ".csv")
     ours, theirs = bench.work(our_reading, file), bench.work(their_reading, file)

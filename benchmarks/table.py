@@ -1,6 +1,7 @@
 """The rows of the Markdown table, and the check that two answers agree."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,31 +12,52 @@ from benchmarks.timing import Timing
 _COLUMNS = ("Job", "nextclose", "Beside", "Its figure", "Ratio", "Peak memory")
 
 
+class Row(NamedTuple):
+    """One run's result. `wording` has a place for the ratio, if there is one."""
+
+    job: str
+    ours: str
+    beside: str = ""
+    theirs: str = ""
+    ratio: float = 0.0
+    wording: str = ""
+    peaks: str = ""
+    seconds: float = 0.0
+
+
 def header() -> str:
-    return f"{_row(*_COLUMNS)}\n{'|---' * len(_COLUMNS)}|"
+    return f"{_line(*_COLUMNS)}\n{'|---' * len(_COLUMNS)}|"
 
 
-def faster(job: str, ours: Timing, name: str, other: Timing) -> str:
-    ratio = other.seconds / ours.seconds
-    shown = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.1f}" if ratio >= 2 else f"{ratio:.2f}"
-    return _pair(job, ours, name, other, f"{shown} times as fast")
+def median_line(runs: Sequence[Row]) -> str:
+    """The run with the median ratio, and the range of all the ratios."""
+    ordered = sorted(runs, key=lambda run: (run.ratio, run.seconds))
+    row = ordered[len(ordered) // 2]
+    low, middle, high = (_ratio(run.ratio) for run in (ordered[0], row, ordered[-1]))
+    spread = f" ({low} to {high})" if low != high else ""
+    ratio = row.wording.format(middle) + spread
+    return _line(row.job, row.ours, row.beside, row.theirs, ratio, row.peaks)
 
 
-def within(job: str, ours: Timing, name: str, other: Timing) -> str:
-    return _pair(job, ours, name, other, f"{ours.seconds / other.seconds:.2f} times the time")
+def faster(job: str, ours: Timing, name: str, other: Timing) -> Row:
+    return _pair(job, ours, name, other, other.seconds / ours.seconds, "{} times as fast")
 
 
-def added_memory(job: str, ours: Timing, name: str, other: Timing) -> str:
+def within(job: str, ours: Timing, name: str, other: Timing) -> Row:
+    return _pair(job, ours, name, other, ours.seconds / other.seconds, "{} times the time")
+
+
+def added_memory(job: str, ours: Timing, name: str, other: Timing) -> Row:
     mine, theirs = (timing.peak - timing.before for timing in (ours, other))
-    return _row(job, _bytes(mine), name, _bytes(theirs), f"{mine / theirs:.2f} times as much", "")
+    return Row(job, _bytes(mine), name, _bytes(theirs), mine / theirs, "{} times as much")
 
 
-def size(job: str, count: float) -> str:
-    return _row(job, _bytes(count), "", "", "", "")
+def size(job: str, count: float) -> Row:
+    return Row(job, _bytes(count))
 
 
-def alone(job: str, ours: Timing) -> str:
-    return _row(job, _seconds(ours), "", "", "", _peaks(ours))
+def alone(job: str, ours: Timing) -> Row:
+    return Row(job, _seconds(ours), peaks=_peaks(ours), seconds=ours.seconds)
 
 
 def agree(found: Any, expected: Any, atol: float, rtol: float = 0.0) -> None:
@@ -54,12 +76,16 @@ def forecasts_agree(ours: Timing, theirs: Timing, atol: float) -> None:
     agree(both["forecast_x"], both["forecast_y"], atol)
 
 
-def _pair(job: str, ours: Timing, name: str, other: Timing, ratio: str) -> str:
-    return _row(job, _seconds(ours), name, _seconds(other), ratio, _peaks(ours, other))
+def _pair(job: str, ours: Timing, name: str, other: Timing, ratio: float, wording: str) -> Row:
+    return Row(job, _seconds(ours), name, _seconds(other), ratio, wording, _peaks(ours, other))
 
 
-def _row(*cells: str) -> str:
+def _line(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
+
+
+def _ratio(ratio: float) -> str:
+    return f"{ratio:,.0f}" if ratio >= 20 else f"{ratio:.1f}" if ratio >= 3 else f"{ratio:.2f}"
 
 
 def _seconds(timing: Timing) -> str:
@@ -70,6 +96,8 @@ def _seconds(timing: Timing) -> str:
 
 
 def _bytes(size: float) -> str:
+    if size < 1e5:
+        return f"{size:,.0f} bytes"
     return f"{size / 1e6:.1f} MB" if size < 1e8 else f"{size / 1e9:.2f} GB"
 
 

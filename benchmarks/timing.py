@@ -26,6 +26,9 @@ class Timing(NamedTuple):
     def scaled(self, factor: float) -> "Timing":
         return self._replace(seconds=self.seconds * factor)
 
+    def less(self, other: "Timing") -> "Timing":
+        return self._replace(seconds=self.seconds - other.seconds)
+
 
 def timed(work: Callable[[], Any], answer: Callable[[Any], Any] = lambda result: result) -> Timing:
     """The best of a few runs, and at least one after a warm-up. `answer` is not timed."""
