@@ -147,12 +147,19 @@ class Store:
             with suppress(FileNotFoundError):
                 return integrity.parse(self.root, path, self.root / path, columns, **options)
             return None
-        found = read_format(self.root)
-        content = (integrity.read_listed if found > 1 else read_committed)(self.root, path)
-        if content is None:
-            return None
+        content = self.content(path)
+        return None if content is None else self.parse(path, content, columns, **options)
+
+    def content(self, path: str) -> bytes | None:
+        """The checked bytes of any but a working file, or None if there should be no such file."""
+        return (integrity.read_listed if self._has_manifest() else read_committed)(self.root, path)
+
+    def parse(
+        self, path: str, content: bytes, columns: Sequence[str] | None = None, **options: Any
+    ) -> pa.Table:
+        """A file's `content` as a table with today's columns."""
         table = integrity.parse(self.root, path, content, columns, **options)
-        return table if found == FORMAT else upgraded(self.root, path, table)
+        return table if read_format(self.root) == FORMAT else upgraded(self.root, path, table)
 
     def names(self, folder: str) -> list[str]:
         """The paths of the files with rows that a folder should hold, in order."""

@@ -57,11 +57,22 @@ class SymbolInfo:
         return now.timestamp() >= self.next_due
 
 
+_parsed: dict[str, tuple[bytes, dict[str, SymbolInfo]]] = {}  # each file as it was last read
+
+
 def read_symbols(store: Store, shard: int | None = None) -> dict[str, SymbolInfo]:
     """Every stored symbol, or those of one shard, retired ones included, in order of arrival."""
     paths = store.names("symbols") if shard is None else [shard_file("symbols", shard)]
-    tables = [table for path in paths if (table := store.read(path)) is not None]
-    return {symbol: info for table in tables for symbol, info in infos_of(table).items()}
+    return {symbol: info for path in paths for symbol, info in _listed(store, path).items()}
+
+
+def _listed(store: Store, path: str) -> dict[str, SymbolInfo]:
+    """A run asks for each shard's list a dozen times, and making it takes most of the time."""
+    if (content := store.content(path)) is None:
+        return {}
+    if (held := _parsed.get(path)) is None or held[0] != content:
+        held = _parsed[path] = content, infos_of(store.parse(path, content))
+    return held[1]
 
 
 def stage_symbols(transaction: Transaction, shard: int, infos: Iterable[SymbolInfo]) -> None:

@@ -1,9 +1,12 @@
-"""Take new bars into one shard: merge, check, and write what changed in one transaction."""
+"""Take new bars into a shard: merge, check, and stage what changed in one transaction."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cached_property
+from itertools import chain
+from statistics import median_low
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +22,7 @@ from nextclose.bars.checks import (
     date_notes,
     missing_days,
 )
-from nextclose.bars.grouping import combine
+from nextclose.bars.grouping import combine, runs_of
 from nextclose.bars.revisions import Revision
 from nextclose.bars.table import Bars
 from nextclose.calendars.trading_days import SETTLING_TIME, as_days, get_calendar
@@ -28,15 +31,16 @@ from nextclose.storage.bars import period_start, read_bars, stage_bars
 from nextclose.storage.layout import shard_file
 from nextclose.storage.pending_scores import PENDING_SCHEMA, stage_pending_scores
 from nextclose.storage.record import read_forecasts
-from nextclose.storage.store import Store
+from nextclose.storage.store import Store, Transaction
 from nextclose.storage.symbols import Doubt, SymbolInfo, read_symbols, stage_symbols
 
 _LOOKBACK_SPAN = timedelta(days=LOOKBACK * 8 // 5)  # calendar days that hold so many bars
+_SLACK = timedelta(days=30)
 
 
 @dataclass(frozen=True)
 class _Window:
-    """A shard's bars from `since`, the start of a period, and its rejected bars of all time."""
+    """A shard's bars from `since` on, and its rejected bars of all time."""
 
     infos: Mapping[str, SymbolInfo]
     since: date
@@ -44,7 +48,13 @@ class _Window:
     rejected: pa.Table
 
     def holds_all_of(self, symbol: str) -> bool:
-        return symbol not in self.infos or self.infos[symbol].first_date >= self.since
+        is_young = symbol not in self.infos or self.infos[symbol].first_date >= self.since
+        return is_young and symbol not in self._rejected_earlier
+
+    @cached_property
+    def _rejected_earlier(self) -> set[str]:
+        earlier = self.rejected.filter(pc.less(self.rejected["date"], self.since))
+        return set(earlier["symbol"].unique().to_pylist())
 
     def is_enough_for(self, symbol: str, series: Received) -> bool:
         if self.holds_all_of(symbol):
@@ -59,6 +69,7 @@ class _Window:
 class _CalendarUpdate:
     """The new state of the symbols on one calendar that have changed."""
 
+    since: date  # the revision's first day
     revision: Revision
     rejected: pa.Table  # of all time
     infos: dict[str, SymbolInfo]
@@ -67,15 +78,27 @@ class _CalendarUpdate:
 
 def update_shard(store: Store, shard: int, arrivals: Sequence[Arrival]) -> dict[str, Outcome]:
     """Store arrivals that belong to this shard. A file that would not change is not touched."""
-    window, series = _receive_all(store, shard, arrivals)
-    calendars: dict[str, dict[str, Received]] = {}
-    for symbol, one in series.items():
-        if one.listing and one.bars is not None:
-            calendars.setdefault(one.listing.calendar, {})[symbol] = one
-    groups = [_check(window, shard, code, group) for code, group in calendars.items()]
+    with store.transaction() as transaction:
+        return stage_arrivals(store, transaction, shard, arrivals)
+
+
+def stage_arrivals(
+    store: Store, transaction: Transaction, shard: int, arrivals: Sequence[Arrival]
+) -> dict[str, Outcome]:
+    """As `update_shard`, within a transaction that other shards may share."""
+    series: dict[str, Received] = {}
+    groups: list[_CalendarUpdate] = []
+    for files, window, received in _receive_all(store, shard, arrivals):
+        series |= received
+        calendars: dict[str, dict[str, Received]] = {}
+        for symbol, one in received.items():
+            if one.listing and one.bars is not None:
+                calendars.setdefault(one.listing.calendar, {})[symbol] = one
+        groups += (_check(window, shard, code, group) for code, group in calendars.items())
+        whole = replace(window, bars=files)
     checked = {symbol: info for group in groups for symbol, info in group.infos.items()}
     notes = {symbol: own for group in groups for symbol, own in group.notes.items()}
-    infos, outcomes = dict(window.infos), {}
+    infos, outcomes = dict(whole.infos), {}
     for arrival in arrivals:
         symbol = arrival.symbol
         old, one = infos.get(symbol), series[symbol]
@@ -87,7 +110,7 @@ def update_shard(store: Store, shard: int, arrivals: Sequence[Arrival]) -> dict[
             if not one.outcome.problem:
                 noted = replace(one.outcome, notes=(*one.outcome.notes, *notes.get(symbol, ())))
                 outcomes[symbol] = _outcome(noted, old, infos[symbol])
-    _write(store, shard, window, groups, infos)
+    _stage(store, transaction, shard, whole, groups, infos)
     return outcomes
 
 
@@ -109,24 +132,40 @@ def recounted(info: SymbolInfo, bars: Bars) -> SymbolInfo:
 
 def _receive_all(
     store: Store, shard: int, arrivals: Sequence[Arrival]
-) -> tuple[_Window, dict[str, Received]]:
-    """Merge each arrival, reading only the newest files unless a symbol needs its whole history."""
+) -> Iterator[tuple[Bars, _Window, dict[str, Received]]]:
+    """Merge the arrivals into recent bars, and then those that need it into their whole history.
+
+    Each turn gives all the bars of the files that it read, its window on them, and its merges.
+    """
     infos, rejected = read_symbols(store, shard), _read_rejected(store, shard)
-    days = [part.bars.date[0].item() for a in arrivals for part in a.parts if len(part.bars)]
-    first = max(min(days, default=date.max), date.min + _LOOKBACK_SPAN)
     forecast = _guessed_and_forecast(store, infos)
-    for since in (period_start(first - _LOOKBACK_SPAN), date.min):
-        window = _Window(infos, since, read_bars(store, [*infos.values()], start=since), rejected)
-        stored = _as_received(window.bars.select([a.symbol for a in arrivals]), rejected, since)
+    needs = {arrival.symbol: _needed_from(arrival) for arrival in arrivals}
+    for since in (_recent_start(list(needs.values())), date.min):
+        files = read_bars(store, [*infos.values()], start=period_start(since))
+        window = _Window(infos, since, files.between(since, None), rejected)
+        tried = [a for a in arrivals if needs[a.symbol] >= since]
+        stored = _as_received(window.bars.select([a.symbol for a in tried]), rejected, since)
         series = {
             a.symbol: receive(
                 a, stored.select([a.symbol]), _listing(infos.get(a.symbol)), a.symbol in forecast
             )
-            for a in arrivals
+            for a in tried
         }
-        if all(window.is_enough_for(symbol, one) for symbol, one in series.items()):
-            break
-    return window, series
+        series = {s: one for s, one in series.items() if window.is_enough_for(s, one)}
+        yield files, window, series
+        if not (arrivals := [a for a in arrivals if a.symbol not in series]):
+            return
+
+
+def _needed_from(arrival: Arrival) -> date:
+    """From which day on the stored bars will probably do to check an arrival's."""
+    days = (part.bars.date[0].item() for part in arrival.parts if len(part.bars))
+    return max(min(days, default=date.max), date.min + _LOOKBACK_SPAN) - _LOOKBACK_SPAN
+
+
+def _recent_start(needs: Sequence[date]) -> date:
+    """The first day that most arrivals need, with room for some that lag or lack bars."""
+    return max(median_low(needs or [date.max]), date.min + _SLACK) - _SLACK
 
 
 def _guessed_and_forecast(store: Store, infos: Mapping[str, SymbolInfo]) -> set[str]:
@@ -167,7 +206,7 @@ def _check(
     for symbol, day, words in date_notes(checked, get_calendar(code)):
         if day >= group[symbol].since:
             notes.setdefault(symbol, []).append(words)
-    return _CalendarUpdate(revision, rejected, infos, notes)
+    return _CalendarUpdate(window.since, revision, rejected, infos, notes)
 
 
 def _recount(window: _Window, shard: int, code: str, revision: Revision) -> list[SymbolInfo]:
@@ -220,30 +259,33 @@ def _with_source(info: SymbolInfo, arrival: Arrival, series: Received) -> Symbol
     )
 
 
-def _write(
+def _stage(
     store: Store,
+    transaction: Transaction,
     shard: int,
-    window: _Window,
+    held: _Window,
     groups: Sequence[_CalendarUpdate],
     infos: Mapping[str, SymbolInfo],
 ) -> None:
-    checked = {symbol for group in groups for symbol in group.infos}
-    others = [symbol for symbol in window.infos if symbol not in checked]
+    """`held` has all the bars of every file that may change."""
+    cuts = {symbol: group.since for group in groups for symbol in group.infos}
+    others = [symbol for symbol in held.infos if symbol not in cuts]
     unscored = {s: day for g in groups for s, day in g.revision.first_new_outcomes().items()}
-    rejected = [tables.narrowed(window.rejected, None, others), *(g.rejected for g in groups)]
+    rejected = [tables.narrowed(held.rejected, None, others), *(g.rejected for g in groups)]
     table = tables.ordered(pa.concat_tables(rejected), ["symbol", "date"])
-    with store.transaction() as transaction:
-        if groups:
-            parts = [window.bars.select(others), *(group.revision.after for group in groups)]
-            changed = np.concatenate([group.revision.changed_days() for group in groups])
-            stage_bars(transaction, shard, combine(parts, list(infos)), changed)
-        if not table.equals(window.rejected):
-            transaction.write(shard_file("rejected", shard), table)
-        if infos != window.infos:
-            stage_symbols(transaction, shard, infos.values())
-        if unscored:
-            pending = pa.table([[*unscored], [*unscored.values()]], schema=PENDING_SCHEMA)
-            stage_pending_scores(store, transaction, f"{shard:04d}", pending)
+    if cuts:
+        ends = as_days(*(cuts.get(symbol, date.max) for symbol in held.bars.symbols))
+        revised = (runs_of(group.revision.after) for group in groups)
+        runs = [*runs_of(held.bars, ends), *chain(*revised)]
+        changed = np.concatenate([group.revision.changed_days() for group in groups])
+        stage_bars(transaction, shard, runs, list(infos), changed)
+    if not table.equals(held.rejected):
+        transaction.write(shard_file("rejected", shard), table)
+    if infos != held.infos:
+        stage_symbols(transaction, shard, infos.values())
+    if unscored:
+        pending = pa.table([[*unscored], [*unscored.values()]], schema=PENDING_SCHEMA)
+        stage_pending_scores(store, transaction, f"{shard:04d}", pending)
 
 
 def _outcome(merged: Outcome, old: SymbolInfo | None, new: SymbolInfo) -> Outcome:

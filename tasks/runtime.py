@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import httpx
 import prefect
 from prefect import Flow, State
+from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext, TaskRunContext
 from prefect.logging.handlers import APILogHandler, PrefectConsoleHandler
 from prefect.settings import get_current_settings
@@ -21,6 +22,7 @@ from nextclose.tasks.forms import in_form_words
 from nextclose.tasks.notify import notify
 from nextclose.tasks.temporary_server import temporary_server
 from nextclose.text import first_line, printable
+from nextclose.tuning import tune_process
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -53,6 +55,12 @@ def set_up_logging(*_: Any) -> None:
         logging.getLogger(name).addFilter(_is_news)
 
 
+def _tune_own_process(_flow: Any, run: FlowRun, _state: Any) -> None:
+    """A deployment's run has a process to itself."""
+    if run.deployment_id:
+        tune_process()
+
+
 def _without_traceback(record: logging.LogRecord) -> bool:
     """Log an error of ours, or of the system's within our flows, as one line and only in a run."""
     error: Any = record.exc_info and record.exc_info[1]
@@ -79,7 +87,7 @@ FLOW_OPTIONS: dict[str, Any] = {
     "version": FLOW_VERSION,
     "task_runner": ThreadPoolTaskRunner(max_workers=cores()),
     "persist_result": False,
-    "on_running": [set_up_logging],
+    "on_running": [set_up_logging, _tune_own_process],
     "on_completion": [notify],
     "on_failure": [notify],
     "on_crashed": [notify],
@@ -111,6 +119,7 @@ def call_flow(called: Flow[P, R | State[R]], *args: P.args, **kwargs: P.kwargs) 
 
     Prefect's own log stays off the terminal, unless the user has set its level.
     """
+    tune_process()
     with _quiet(), untracked():
         if url := get_current_settings().api.url:
             check_server(url)

@@ -1,11 +1,15 @@
 """Bring together rows of bars that lie in several places."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
+from toolz import groupby
 
-from nextclose.arrays import Index
+from nextclose.arrays import Days, Index
 from nextclose.bars.table import ROW_FIELDS, Bars, take_rows
 
 
@@ -44,3 +48,45 @@ def group_rows(owner: Index, count: int) -> tuple[Index | slice, Index]:
     if (owner[1:] >= owner[:-1]).all():
         return slice(int(starts[0]), None), starts - starts[0]
     return pc.sort_indices(owner).to_numpy().view(np.intp)[starts[0] :], starts - starts[0]
+
+
+class Run(NamedTuple):
+    """Consecutive rows of one symbol, in some columns that are in the order of ROW_FIELDS."""
+
+    symbol: str
+    columns: Sequence[np.ndarray]
+    start: int
+    stop: int
+
+
+def runs_of(bars: Bars, ends: Days | None = None) -> list[Run]:
+    """Each symbol's rows, or those before its day in `ends`."""
+    columns, edges = [getattr(bars, name) for name in ROW_FIELDS], bars.starts.tolist()
+    runs = [Run(s, columns, *span) for s, span in zip(bars.symbols, pairwise(edges), strict=True)]
+    if ends is None:
+        return runs
+    return [cut_run(run, ends[i : i + 1])[0] for i, run in enumerate(runs)]
+
+
+def cut_run(run: Run, days: Days) -> list[Run]:
+    """The parts before the first of some rising days, between them, and from the last one on."""
+    own = run.columns[0][run.start : run.stop].view(np.int64)
+    edges = [run.start, *(run.start + own.searchsorted(days.view(np.int64))).tolist(), run.stop]
+    return [Run(run.symbol, run.columns, *span) for span in pairwise(edges)]
+
+
+def join_runs(runs: Iterable[Run], symbols: Sequence[str]) -> Bars:
+    """These symbols' bars from their runs, oldest first. It beats `combine` where runs are long."""
+    own = groupby(attrgetter("symbol"), runs)
+    ordered = [run for symbol in symbols for run in own.get(symbol, ()) if run.stop > run.start]
+    if not ordered:
+        return combine([], symbols)
+    counts = (sum(run.stop - run.start for run in own.get(symbol, ())) for symbol in symbols)
+    starts, tables = np.cumsum([0, *counts]), {id(run.columns): run.columns for run in ordered}
+
+    def joined(field: int) -> np.ndarray:
+        if all(columns[field].strides == (0,) for columns in tables.values()):
+            return np.broadcast_to(ordered[0].columns[field][:1], starts[-1])
+        return np.concatenate([columns[field][start:stop] for _, columns, start, stop in ordered])
+
+    return Bars(tuple(symbols), starts, *map(joined, range(len(ROW_FIELDS))))

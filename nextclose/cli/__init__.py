@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
-import gc
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -10,6 +9,7 @@ import click
 
 from nextclose.cli.output import say
 from nextclose.errors import NextcloseError
+from nextclose.tuning import tune_process
 
 
 class _Commands(click.Group):
@@ -32,7 +32,7 @@ def main() -> None:
 
     Exit status: 0 done, 1 failed, 2 bad usage or input, 3 done for some symbols only.
     """
-    gc.set_threshold(100_000)  # else a tenth of a short command goes on scanning what was imported
+    tune_process()
 
 
 # Each click command that a module of this package defines is a subcommand.

@@ -62,6 +62,43 @@ def test_a_new_day_touches_only_the_newest_file_and_a_repeat_none(store):
     assert not rewritten(store.root, before)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_short_and_long_arrivals_in_one_shard_give_the_bars_of_a_fresh_store(tmp_path, seed):
+    random, names = np.random.default_rng(seed), list("ABCDEFGHI")
+    kinds = ["new", "dividend", "split", "revised", "lagging", *["usual"] * 4]
+    before, arriving, after = [], [], []
+    for name, kind in zip(names, random.permutation(kinds), strict=True):
+        old = walk([name], random.choice(["2017-03-01", "2021-12-20", "2023-11-01"]), seed=seed)
+        new = old.copy()
+        if kind == "dividend":
+            new.loc[new.index[:-1], "adj_close"] *= 0.99
+        elif kind == "split":
+            new[["open", "high", "low", "close", "adj_close"]] /= 4
+            new["volume"] *= 4
+        elif kind == "revised":
+            new.loc[20, "volume"] *= 2
+        before.append(old.head({"new": 0, "lagging": -60}.get(kind, -1)))
+        arriving.append(new.tail({"usual": 1, "split": 5, "lagging": 61}.get(kind, len(new))))
+        after.append(new)
+    updated, fresh = (Store.open(tmp_path / name, create=True) for name in ("updated", "fresh"))
+    put(updated, pd.concat(before))
+    put(updated, pd.concat(arriving))
+    put(fresh, pd.concat(after))
+    (infos, bars, _), (expected, whole, _) = everything(updated), everything(fresh)
+    pd.testing.assert_frame_equal(bars, whole)
+    assert len(pd.read_parquet(updated.root / "bars")) == sum(map(len, after))
+    for name in names:
+        assert replace(infos[name], basis=0, digest="") == replace(expected[name], digest="")
+
+
+def test_a_restatement_keeps_a_young_symbols_early_rejected_row(store):
+    frame = walk(["A"], "2024-01-02")
+    put(store, pd.concat([frame.head(1).assign(date=pd.Timestamp("1999-01-04")), frame[:-1]]))
+    frame.loc[frame.index[:-1], "adj_close"] *= 0.99
+    put(store, frame.tail(5))
+    assert everything(store)[2]["reason"].tolist() == ["stray date"]
+
+
 def test_basis_rises_with_a_split_but_not_with_a_dividend_or_a_revision(store):
     frame = walk(["A"], "2020-01-01")
     put(store, frame)

@@ -23,7 +23,7 @@ from nextclose.storage.ingested_files import FileEntry, read_ingested_files, wri
 from nextclose.storage.spill import HELD_ROWS, Parking, Piece, collect
 from nextclose.storage.store import Store
 from nextclose.storage.symbols import SymbolInfo, assign_shards, by_shard, read_symbols
-from nextclose.storage.updates import read_received, update_shard
+from nextclose.storage.updates import read_received, stage_arrivals, update_shard
 from nextclose.text import counted
 
 
@@ -143,23 +143,24 @@ def store_bars(
 ) -> dict[str, Outcome]:
     """Check and store the parked rows of some shards."""
     outcomes: dict[str, Outcome] = {}
-    for shard, symbols in shards:
-        arrivals = [
-            Arrival(
-                symbol,
-                "file",
-                request.now,
-                collect(symbol, pieces),
-                replaces=request.replace and given,
-                forced=request.replace and given,
-                refreshed=request.now.date() if request.replace and given else None,
-                revives=True,
-                listing=request.listing(symbol, given),
-                default_calendar=request.calendar_for_new or request.config.calendar,
-            )
-            for symbol, (pieces, given) in symbols.items()
-        ]
-        outcomes |= update_shard(store, shard, arrivals)
+    with store.transaction() as transaction:  # one for all, since a commit waits for the disk
+        for shard, symbols in shards:
+            arrivals = [
+                Arrival(
+                    symbol,
+                    "file",
+                    request.now,
+                    collect(symbol, pieces),
+                    replaces=request.replace and given,
+                    forced=request.replace and given,
+                    refreshed=request.now.date() if request.replace and given else None,
+                    revives=True,
+                    listing=request.listing(symbol, given),
+                    default_calendar=request.calendar_for_new or request.config.calendar,
+                )
+                for symbol, (pieces, given) in symbols.items()
+            ]
+            outcomes |= stage_arrivals(store, transaction, shard, arrivals)
     return outcomes
 
 
