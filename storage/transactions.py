@@ -10,6 +10,7 @@ import os
 import shutil
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,7 +36,9 @@ class Transaction:
 
     root: Path
     folder: Path
+    disk: Executor  # waits for each file to reach the disk, while the next is being made
     entries: dict[str, ManifestEntry | None] = field(default_factory=dict)
+    _syncs: dict[str, Future[None]] = field(default_factory=dict)
 
     def write(self, path: str, table: pa.Table, **options: Any) -> None:
         """Stage a Parquet file. The options are those of `pyarrow.parquet.write_table`."""
@@ -54,11 +57,13 @@ class Transaction:
         self._stage(MARKER, f"{json.dumps({'format': FORMAT})}\n".encode())
 
     def commit(self) -> None:
+        self._await_syncs()
         with _committing:
             finish_commits(self.root)  # one that failed half-way, in another thread
             held = {} if (self.folder / MARKER).exists() else read_manifest(self.root)
             merged = {**held, **self.entries}
             self._stage(MANIFEST, encode({path: entry for path, entry in merged.items() if entry}))
+            self._await_syncs()
             with writing(self.root):
                 for inner in (self.folder, *filter(Path.is_dir, self.folder.rglob("*"))):
                     _sync_folder(inner)
@@ -68,24 +73,30 @@ class Transaction:
 
     def _stage(self, path: str, content: bytes | memoryview) -> Path:
         with writing(self.root / path):
-            return write_synced(self.folder / path, content)
+            (file := self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+        self._syncs[path] = self.disk.submit(_sync_file, file)
+        return file
+
+    def _await_syncs(self) -> None:
+        for path, sync in self._syncs.items():
+            with writing(self.root / path):
+                sync.result()
 
 
 def write_synced(file: Path, content: bytes | memoryview) -> Path:
     """Write a file, and its folders if need be, and wait until it is on the disk."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("wb") as stream:
-        stream.write(content)
-        stream.flush()
-        os.fsync(stream.fileno())
+    file.write_bytes(content)
+    _sync_file(file)
     return file
 
 
 @contextmanager
 def transaction(root: Path) -> Iterator[Transaction]:
     """Stage changes, and commit them unless an error comes. The caller holds the store's lock."""
-    with scratch(root) as folder:
-        yield (staged := Transaction(root, folder))
+    with scratch(root) as folder, ThreadPoolExecutor(1) as disk:
+        yield (staged := Transaction(root, folder, disk))
         if staged.entries:
             staged.commit()
 
@@ -140,6 +151,11 @@ def _move(folder: Path, root: Path, paths: Sequence[str]) -> None:
                 target.unlink(missing_ok=True)
     for parent in {(root / path).parent for path in paths}:
         _sync_folder(parent)
+
+
+def _sync_file(file: Path) -> None:
+    with file.open("r+b") as stream:  # Windows syncs only a file that is open for writing
+        os.fsync(stream.fileno())
 
 
 def _sync_folder(folder: Path) -> None:
