@@ -17,7 +17,9 @@ from nextclose.model.design import Design, build_design
 from nextclose.model.fitting import Fit, scale_and_fit
 from nextclose.model.regressions import PRICE, regressions
 from nextclose.model.settings import Settings
-from nextclose.model.sums import sum_rows
+from nextclose.model.sums import Sums, add_sums, sum_rows
+from nextclose.parallel import cores, in_parallel
+from nextclose.pipeline.runner import split
 
 COMPARED_ROWS = 100
 LASSO = 2e-4  # which keeps about half of the lags
@@ -25,16 +27,21 @@ LASSO = 2e-4  # which keeps about half of the lags
 
 def job(bench: Bench) -> Iterator[table.Row]:
     for preset in ("autoregression", "textbook", "lasso"):
-        ours, theirs = (bench.work(side, bench.bars, preset) for side in (descent, scikit_learn))
-        table.agree(ours.answer, theirs.answer, atol=1e-6)
-        what, peer = f"`{preset}`", "`LinearRegression`"
+        theirs = bench.work(scikit_learn, bench.bars, preset)
+        what, peer = f"`{preset}`", "scikit-learn `LinearRegression`"
         if preset == "lasso":
-            what, peer = "`autoregression` with a lasso", "`Lasso`"
-        title = f"Fit of {what}, {len(ours.answer)} symbols"
-        yield table.faster(title, ours, f"scikit-learn {peer}", theirs)
+            what, peer = "`autoregression` with a lasso", "scikit-learn `Lasso`"
+        titles = {cores(): f"Fit of {what}, {len(theirs.answer)} symbols"}
+        if preset == "autoregression":
+            titles.setdefault(1, "The same on one core")
+        for threads, title in titles.items():
+            ours = bench.work(descent, bench.bars, preset, threads)
+            table.agree(ours.answer, theirs.answer, atol=1e-6)
+            yield table.faster(title, ours, peer, theirs)
 
 
-def descent(file: str, preset: str) -> Timing:
+def descent(file: str, preset: str, threads: str) -> Timing:
+    """As in training, each thread sums its share of the symbols."""
     settings, design = _design(file, preset)
     regression, rows = regressions(settings)[0], design.rows[PRICE]
 
@@ -45,9 +52,16 @@ def descent(file: str, preset: str) -> Timing:
             for i, (x, y) in enumerate(each_symbol(rows))
         ]
 
-    return timed(
-        lambda: scale_and_fit(regression, sum_rows(regression, rows, design.grid), settings), fitted
-    )
+    def summed(some: range) -> Sums:
+        return {regression: sum_rows(regression, rows.part(slice(some[0], some[-1] + 1)), grid)}
+
+    def fit() -> Fit:
+        return scale_and_fit(
+            regression, add_sums(in_parallel(summed, shares))[regression], settings
+        )
+
+    grid, shares = design.grid, split(range(len(design.symbols)), int(threads))
+    return timed(fit, fitted)
 
 
 def scikit_learn(file: str, preset: str) -> Timing:
