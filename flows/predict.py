@@ -50,7 +50,7 @@ def predict(
     """
     if plan := handed():  # the parent finishes the run
         with flow_runner(plan.project) as run:
-            result = record(run, plan.store, plan.forecast(run))
+            result = record(run, plan.store, plan.forecast(run), len(plan.origins))
         show_forecasts(result)
         return result
     if as_of and (start or end):
@@ -70,6 +70,6 @@ def predict(
             return make_plan(project, opened, settings, found, as_of, period)
 
         plans, result = forecast_each(
-            presets, plan_for, lambda p: record(run, opened, p.forecast(run))
+            presets, plan_for, lambda p: record(run, opened, p.forecast(run), len(p.origins))
         )
         return final_state(finish(run, plans, result))

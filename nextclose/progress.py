@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 from nextclose.text import by_reason, counted, printable
 
@@ -14,11 +15,16 @@ progress_log.setLevel(logging.INFO)
 progress_log.propagate = False
 progress_log.addHandler(logging.NullHandler())  # or Python would print each warning again
 
+open_bars: dict[int, Any] = {}  # the progress bars that the terminal shows
+
 
 def progress(message: str, level: int = logging.INFO) -> None:
     """Write one plain line to standard error and, within a flow, to the run's log."""
     line = printable(message)
-    sys.stderr.write(f"{line}\n")
+    if bars := [*open_bars.values()]:
+        bars[0].write(line, sys.stderr)  # which draws them all again below it
+    else:
+        sys.stderr.write(f"{line}\n")
     progress_log.log(level, line)
 
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,6 +19,7 @@ from prefect.utilities.engine import link_state_to_flow_run_result
 
 from nextclose.config import Config
 from nextclose.errors import InputError
+from nextclose.meters import Counted, Meter
 from nextclose.parallel import cores, thread_pools
 
 if TYPE_CHECKING:
@@ -48,7 +49,8 @@ class Tasks:
     """The `Runner` of a flow. Each step is a task, and its futures are the graph's edges.
 
     A step that takes no future is joined to what the flow waited for last. Only mapped steps go
-    to Dask, so any other may write to the store's manifest.
+    to Dask, so any other may write to the store's manifest. Those that stay here share a meter,
+    from one wait to the next.
     """
 
     def __init__(self, threads: TaskRunner[Any], connect: "Callable[[], Cluster] | None") -> None:
@@ -56,6 +58,7 @@ class Tasks:
         self._pending: list[Future] = []
         self._taken: set[Future] = set()  # those that are another step's input
         self._awaited: list[Any] = []
+        self._meter: Meter | None = None
 
     @property
     def slots(self) -> int:
@@ -70,6 +73,8 @@ class Tasks:
         if self._connect:
             self.wait()  # a thread's future cannot travel, but its state can
             runner, inputs = self._connect(), resolve_futures_to_states(inputs)
+        elif isinstance(items[0], Sequence):
+            step = self._metered(step, sum(map(len, items)))
         futures = [*runner.map(_as_task(step), {"inputs": inputs, "part": parts}, wait_for)]
         self._pending += futures
         return futures
@@ -99,10 +104,25 @@ class Tasks:
     def wait(self) -> None:
         """Wait for every step so far, and raise the error of the first that failed."""
         pending, taken, self._pending, self._taken = self._pending, self._taken, [], set()
-        for future in pending:
-            future.result()
+        try:
+            for future in pending:
+                future.result()
+        finally:
+            self.close_meter()
         ends: Any = resolve_futures_to_states([each for each in pending if each not in taken])
         self._awaited = [*map(_edge_from, ends)] or self._awaited
+
+    def close_meter(self) -> None:
+        if meter := self._meter:
+            self._meter = None
+            meter.close()
+
+    def _metered(self, step: Callable[..., Any], count: int) -> Callable[..., Any]:
+        """The step for a group of items, with each of all `count` advancing the meter."""
+        meter = self._meter = self._meter or Meter("", 0)
+        meter.total += (effort := vars(step).get("effort", 1))
+        advance = partial(meter.advance, effort / count, " ".join(_words(step)).capitalize())
+        return wraps(step)(lambda group, *shared: step(Counted(group, advance), *shared))
 
     def _now(self, work: Any, *arguments: Any, **parameters: Any) -> Any:
         self.wait()
@@ -135,8 +155,12 @@ def flow_runner(project: Config | None = None) -> Iterator[Tasks]:
         thread_pools().limit(limits=1, user_api="blas"),
         context.task_runner.duplicate() as threads,  # whose exit drops or awaits each task
     ):
-        yield (run := Tasks(threads, connect))
-        run.wait()
+        run = Tasks(threads, connect)
+        try:
+            yield run
+            run.wait()
+        finally:
+            run.close_meter()
 
 
 @contextmanager
@@ -164,9 +188,12 @@ def _as_task(step: Callable[..., Any]) -> Task[..., Any]:
         return _Sealed(step(*map(_unseal, inputs)))
 
     vars(sealed)["__signature__"] = inspect.signature(sealed)
-    words = getattr(step, "__name__", "step").strip("_<>").split("_")
-    name, run_name = "-".join(words), " ".join(words) + "{part}"
+    name, run_name = "-".join(_words(step)), " ".join(_words(step)) + "{part}"
     return task(name=name, task_run_name=run_name, **UNCACHED)(wraps(step)(sealed))
+
+
+def _words(step: Callable[..., Any]) -> list[str]:
+    return getattr(step, "__name__", "step").strip("_<>").split("_")
 
 
 def _futures(argument: Any) -> list[Future]:

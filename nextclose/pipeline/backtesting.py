@@ -16,6 +16,7 @@ from nextclose.evaluation.walk_forward import CoefficientHistory, Walk, rows_see
 from nextclose.features.evaluate import Context, Evaluator
 from nextclose.features.rolling import Rolling
 from nextclose.linear.moments import Rows
+from nextclose.meters import effort
 from nextclose.model.design import build_design, build_rows, evaluator_for
 from nextclose.model.distribution import first_origin_needed
 from nextclose.model.fitting import scale_and_fit
@@ -179,6 +180,7 @@ def prepare_backtest(
     return replace(job, prices=prices)
 
 
+@effort(3)
 def sum_by_day(batches: Sequence[Batch], job: Backtest) -> Sums:
     """Sum each day's rows of the pooled regressions."""
 
@@ -200,6 +202,7 @@ def check_pools(sums: Sums, job: Backtest) -> str | None:
     return next((each[0] for each in problems if each), None)
 
 
+@effort(5)
 def walk_batches(
     batches: Sequence[Batch],
     job: Backtest,

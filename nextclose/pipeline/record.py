@@ -9,6 +9,7 @@ import pyarrow as pa
 from toolz import groupby
 
 from nextclose.calendars.trading_days import get_calendar
+from nextclose.meters import Meter
 from nextclose.pipeline.prediction import Day
 from nextclose.pipeline.runner import Runner
 from nextclose.progress import caution
@@ -56,14 +57,16 @@ class Predicted:
         )
 
 
-def record(run: Runner, store: Store, days: Iterable[Day]) -> Predicted:
-    """Store and score each day as it comes."""
+def record(run: Runner, store: Store, days: Iterable[Day], count: int) -> Predicted:
+    """Store and score each of so many days as it comes."""
     done, differing = [], [FORECAST_SCHEMA.empty_table()]
-    for day in days:
-        kept = run.submit(store_forecasts, store, day)
-        run.result(run.submit(score, store, day, kept))
-        done.append(day)
-        differing.append(run.result(kept).differing)
+    with Meter("Forecast each day", count) as meter:
+        for day in days:
+            kept = run.submit(store_forecasts, store, day)
+            run.result(run.submit(score, store, day, kept))
+            done.append(day)
+            differing.append(run.result(kept).differing)
+            meter.advance()
     warnings = (get_calendar(d.calendar).holiday_warning(d.as_of) for d in done if d.calendar)
     for warning in filter(None, dict.fromkeys(warnings)):
         caution(warning)

@@ -11,6 +11,7 @@ from nextclose.bars.arrivals import Arrival, Delivery
 from nextclose.bars.merge import merge_bars
 from nextclose.bars.table import Bars
 from nextclose.config import Config
+from nextclose.meters import Counted, Meter
 from nextclose.pipeline.ingest.files import read_files
 from nextclose.pipeline.ingest.request import IngestRequest, InputFile
 from nextclose.progress import progress, tell_reasons
@@ -88,7 +89,8 @@ def _download_again(request: IngestRequest, symbols: Sequence[str]) -> Iterator[
 
     progress(f"Downloading {counted(len(symbols), 'symbol')} from Yahoo")
     yahoo = Yahoo(request.config.yahoo, request.now)
-    arrivals = [download(yahoo, symbol, None) for symbol in symbols]
+    with Meter("Download bars", len(symbols)) as meter:
+        arrivals = [download(yahoo, symbol, None) for symbol in Counted(symbols, meter.advance)]
     tell_reasons("No download", ((each.symbol, each.problem) for each in arrivals if each.problem))
     yield from (each for each in arrivals if not each.problem)
 

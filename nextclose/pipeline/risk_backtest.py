@@ -1,5 +1,6 @@
 """A book's risk on each past day, beside what it then made or lost."""
 
+from collections.abc import Sequence
 from datetime import date
 from functools import partial
 
@@ -23,7 +24,7 @@ from nextclose.pipeline.book import (
     replayed,
     window,
 )
-from nextclose.pipeline.runner import Runner
+from nextclose.pipeline.runner import Runner, split
 from nextclose.text import counted, listed
 
 
@@ -42,7 +43,7 @@ def count_breaches(run: Runner, book: Book, start: date | None) -> Breaches:
         book, {s: close for s, close in _last_closes(book).items() if s in histories}
     )
     cells = np.stack([histories.pop(symbol) for symbol in values.index])
-    frame = _walk(values.to_numpy(), cells, days, start, tail)
+    frame = _walk(run, values.to_numpy(), cells, days, start, tail)
     notes = [*book.holdings.notes]
     shown = days.searchsorted(frame["target_date"].to_numpy("datetime64[D]"))
     lacking = pd.Series(np.isnan(cells[:, 1, shown]).sum(axis=1), values.index)
@@ -53,18 +54,16 @@ def count_breaches(run: Runner, book: Book, start: date | None) -> Breaches:
     return Breaches(frame, tail, skipped, notes)
 
 
-def _walk(values: Array, cells: Array, days: Days, start: date | None, tail: Tail) -> pd.DataFrame:
+def _walk(
+    run: Runner, values: Array, cells: Array, days: Days, start: date | None, tail: Tail
+) -> pd.DataFrame:
     """`cells` is (holdings, rows, days), with the rows of `_history`."""
-    errors, returns, knots = cells[:, 0], cells[:, 1], cells[:, 2:]
+    returns = cells[:, 1]
     traded = np.flatnonzero(np.isfinite(returns).any(axis=0))
     actual = values @ np.nan_to_num(returns[:, traded])
-    risks = np.full((len(traded), 3), np.nan)
-    for row in np.flatnonzero(days[traded] >= np.datetime64(start or date.min)):
-        held = np.isfinite(knots[:, 0, day := traded[row]])
-        past = errors[held, max(day - DAYS, 0) : day]
-        if (profits := scenarios(values[held], knots[held, :, day], past, tail)) is not None:
-            total = profits.sum(axis=0)
-            risks[row] = tail.value_at_risk(total), tail.shortfall(total), held.sum()
+    due = traded[days[traded] >= np.datetime64(start or date.min)].tolist()
+    parts = run.result(run.map(weigh_past_days, split(due, run.slots), values, cells, tail))
+    risks = np.vstack([np.full((len(traded) - len(due), 3), np.nan), *parts])
     columns = {"target_date": days[traded].astype("datetime64[s]"), "var": risks[:, 0]}
     columns |= {"es": risks[:, 1], "actual_pnl": actual, "holdings": risks[:, 2]}
     frame = pd.DataFrame(columns | rivals(actual, tail)).dropna(ignore_index=True)
@@ -74,6 +73,18 @@ def _walk(values: Array, cells: Array, days: Days, start: date | None, tail: Tai
             "Widen the dates, or add earlier bars."
         )
     return frame.astype({"holdings": int})
+
+
+def weigh_past_days(days: Sequence[int], values: Array, cells: Array, tail: Tail) -> Array:
+    """Value at risk, expected shortfall and the number of holdings, at each of these positions."""
+    errors, knots, risks = cells[:, 0], cells[:, 2:], np.full((len(days), 3), np.nan)
+    for row, day in enumerate(days):
+        held = np.isfinite(knots[:, 0, day])
+        past = errors[held, max(day - DAYS, 0) : day]
+        if (profits := scenarios(values[held], knots[held, :, day], past, tail)) is not None:
+            total = profits.sum(axis=0)
+            risks[row] = tail.value_at_risk(total), tail.shortfall(total), held.sum()
+    return risks
 
 
 def _history(tail: Tail, days: Days, forecasts: Forecasts) -> dict[str, Array]:

@@ -21,7 +21,10 @@ class Runner(Protocol):
         """How many steps can run at once."""
 
     def map(self, step: Callable[..., Result], items: Sequence[Any], *shared: Any) -> list[Result]:
-        """Run `step(item, *shared)` for each item, side by side."""
+        """Run `step(item, *shared)` for each item, side by side.
+
+        If the items are groups, as from `split`, a flow shows how far the steps have got in them.
+        """
 
     def submit(self, step: Callable[..., Result], *arguments: Any) -> Result:
         """Run `step(*arguments)` once."""

@@ -16,6 +16,7 @@ from nextclose.evaluation.walk_forward import CoefficientHistory, recent_days, r
 from nextclose.features.evaluate import Context
 from nextclose.linear.moments import Rows
 from nextclose.linear.scalers import Scaler
+from nextclose.meters import effort
 from nextclose.model.design import Design, build_design, evaluator_for
 from nextclose.model.fitted import Model
 from nextclose.model.fitting import Fit, fit, scale_and_fit
@@ -93,6 +94,7 @@ def prepare_training(
     return Training(context, settings, batches, workspace)
 
 
+@effort(4)
 def extract_features(batches: Sequence[Batch], job: Training) -> Sums:
     """Compute and write the features, and give the sums of the unscaled rows."""
     chosen, daily = with_constant(job.settings), walked(job.settings)

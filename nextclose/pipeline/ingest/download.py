@@ -9,6 +9,7 @@ from functools import partial
 from nextclose.bars.arrivals import Arrival
 from nextclose.io.yahoo.client import Yahoo
 from nextclose.io.yahoo.downloads import OVERLAP, Held, download
+from nextclose.meters import Meter
 from nextclose.pipeline.ingest.request import Ingested, IngestRequest
 from nextclose.progress import progress
 from nextclose.storage.ingested_files import download_was_cut_short, mark_download
@@ -31,7 +32,7 @@ def download_bars(store: Store, request: IngestRequest, symbols: list[str]) -> I
     due = [symbol for symbol in symbols if symbol not in result.outcomes]
     progress(f"Downloading {due[0] if len(due) == 1 else counted(len(due), 'symbol')} from Yahoo")
     mark_download(store, unfinished=True)
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool, Meter("Download bars", len(due)) as meter:
         try:
             for shard, names in assign_shards(stored, due).items():
                 held = _held(store, request, [stored[name] for name in names if name in stored])
@@ -40,8 +41,7 @@ def download_bars(store: Store, request: IngestRequest, symbols: list[str]) -> I
                         update_shard(store, shard, [_as_asked(a, request) for a in arrivals])
                     )
                     result.shares += (a.symbol for a in arrivals if a.share)
-                    if len(result.outcomes) < len(symbols) and not yahoo.pacer.gave_up:
-                        progress(f"Downloaded {len(result.outcomes):,} of {len(symbols):,}")
+                    meter.advance(len(arrivals))
         except BaseException:
             yahoo.pacer.give_up("The run was stopped.")
             raise

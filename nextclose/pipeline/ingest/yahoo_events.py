@@ -16,6 +16,7 @@ from nextclose.features.evaluate import Context, Evaluator
 from nextclose.features.panel import Grid
 from nextclose.io.yahoo.client import Yahoo
 from nextclose.io.yahoo.events import Listed, ask_events
+from nextclose.meters import Counted, Meter
 from nextclose.pipeline.ingest.events import last_bars
 from nextclose.pipeline.ingest.request import Ingested, IngestRequest
 from nextclose.progress import progress
@@ -39,7 +40,9 @@ def download_events(store: Store, request: IngestRequest, shares: Sequence[str])
     if not due:
         return Ingested()
     progress(f"Asking Yahoo for the events of {counted(len(due), 'share')}")
-    answers = _ask(Yahoo(request.config.yahoo, request.now), [infos[symbol] for symbol in due])
+    with Meter("Download events", len(due)) as meter:
+        asked = Counted([infos[symbol] for symbol in due], meter.advance)
+        answers = _ask(Yahoo(request.config.yahoo, request.now), asked)
     new: list[pd.DataFrame] = []
     for own in by_shard(infos[symbol] for symbol in answers).values():
         bars = read_bars(store, own)
