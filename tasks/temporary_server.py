@@ -10,6 +10,7 @@ import subprocess
 import threading
 from contextlib import AbstractContextManager, ExitStack
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import httpx
@@ -33,6 +34,8 @@ _UNLESS_CHOSEN: dict[Any, Any] = SERVER_DEFAULTS | {
     "PREFECT_LOGGING_LEVEL": "CRITICAL",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
 }
+# A flow loads these on first use. The wait for the server is a better time.
+_SLOW_IMPORTS = ("exchange_calendars", "matplotlib.figure", "matplotlib.backends.backend_agg")
 _starting = threading.Lock()
 
 
@@ -66,6 +69,8 @@ def _start() -> tuple[str, str]:
     env |= {"PREFECT_SERVER_API_AUTH_STRING": password, "PREFECT_API_AUTH_STRING": password}
     with ExitStack() as stack:
         server = stack.enter_context(child(_SERVER, env=env, stdout=subprocess.PIPE))
+        for module in _SLOW_IMPORTS:
+            import_module(module)
         url = _await_address(server, settings.server.ephemeral.startup_timeout_seconds)
         atexit.register(stack.pop_all().close)
     return url, password

@@ -13,7 +13,7 @@ from nextclose.arrays import Days
 from nextclose.bars.calendar_choice import calendar_by_name, choose_calendars, misdated
 from nextclose.bars.merge import Merged, is_next_bar, merge_bars
 from nextclose.bars.rows import STRAY_ROWS, is_price
-from nextclose.bars.table import ROW_FIELDS, Bars
+from nextclose.bars.table import ROW_FIELDS, Bars, within_days
 from nextclose.calendars.trading_days import Calendar, as_days, as_time, get_calendar
 from nextclose.symbols import SourceKind
 
@@ -211,14 +211,14 @@ def _currency_notes(bars: Bars) -> list[str]:
 
 
 @lru_cache
-def _last_closed_day(calendar: Calendar, moment: datetime) -> np.datetime64:
-    return np.datetime64(calendar.last_closed_day(moment))
+def _last_closed_day(calendar: Calendar, moment: datetime) -> date:
+    return calendar.last_closed_day(moment)
 
 
 def _finished(part: Delivery, calendar: Calendar, until: datetime) -> Bars:
     """The bars whose day had closed by `until`, and was not trading when their file was saved."""
     bars = part.bars
-    keep = bars.date <= _last_closed_day(calendar, until)
+    keep = within_days(bars.date, None, _last_closed_day(calendar, until))
     # A file saved in the middle of a day's trading holds that moment's price for ever after.
     if part.saved and keep[-1] and abs(part.saved.date() - bars.date[-1].item()).days <= 1:
         last = bars.date[-1:]

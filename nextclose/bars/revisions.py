@@ -96,8 +96,13 @@ def _row_hashes(bars: Bars) -> Hashes:
     mixed = bars.date.view(np.uint64) * np.uint64(2) + bars.rebased
     for name in (*VALUES, "split"):
         values = getattr(bars, name)
+        if values.strides == (0,):
+            values = values[:1]
         # NaN has many bit patterns, and the store keeps none of them.
-        mixed = _scramble(mixed) ^ np.where(np.isnan(values), np.nan, values).view(np.uint64)
+        if np.isnan(values.min(initial=0)):
+            values = np.where(np.isnan(values), np.nan, values)
+        mixed = _scramble(mixed)
+        mixed ^= values.view(np.uint64)
     # Rows without cash keep the hashes that stores have had for them since format 1.
     for turn, name in enumerate(CASH, 1):
         rows = np.flatnonzero((cash := getattr(bars, name)) > 0)

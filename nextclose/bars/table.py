@@ -126,6 +126,8 @@ class Bars:
         starts = np.append(0, np.cumsum(counts := np.minimum(self.counts, count)))
         if starts[-1] == len(self):
             return self
+        if len(counts) == 1:
+            return self._take(self.symbols, starts, slice(len(self) - starts[-1], None))
         rows = np.arange(starts[-1]) + np.repeat(self.starts[1:] - starts[1:], counts)
         return self._take(self.symbols, starts, rows)
 

@@ -48,7 +48,7 @@ def compared(evidence: Evidence, parts: Sequence[Losses], against: str) -> Evide
         if own[0].horizon != horizon:
             words.append(f"{name} and {against} cannot be compared, as their horizons differ.")
             continue
-        figures[name] = _test(_joined(own), rival, horizon)
+        figures[name] = _test(own, rival, horizon)
         words.append(_sentence(name, against, *figures[name]))
     columns = pd.DataFrame(figures, ["r2_vs_against", "dm_p_against"], dtype=float).T
     overall = evidence.overall.join(columns.reindex(evidence.overall["preset"]), on="preset")
@@ -59,17 +59,24 @@ def _joined(parts: Sequence[Losses]) -> pd.DataFrame:
     return pd.concat([part.cells for part in parts], axis=1, sort=True)
 
 
-def _test(own: pd.DataFrame, rival: pd.DataFrame, horizon: int) -> tuple[float, float]:
+def _test(parts: Sequence[Losses], rival: pd.DataFrame, horizon: int) -> tuple[float, float]:
     """The mean symbol's share of squared error that is saved, and Diebold and Mariano's p-value.
 
     Each symbol's errors are in units of their mean under both presets, so that the test favours
     neither. Symbols move together, so each day's mean is one observation.
     """
-    own, rival = own + 0 * rival, rival + 0 * own
-    size = (own.mean() + rival.mean()).replace(0, np.nan)
-    daily = ((rival - own) / size).mean(axis=1).dropna().to_numpy()
+    days, shares = [], []
+    for part in parts:  # one at a time, since each step makes a copy
+        own, other = part.cells.align(rival.reindex(columns=part.cells.columns), axis=0)
+        own, other = own + 0 * other, other + 0 * own
+        size = (own.mean() + other.mean()).replace(0, np.nan)
+        gains = (other - own) / size
+        days.append(pd.DataFrame({"sum": gains.sum(axis=1), "count": gains.count(axis=1)}))
+        shares.append(own.mean() / size)
+    totals, share = pd.concat(days).groupby(level=0).sum(), pd.concat(shares).mean()
+    daily = (totals["sum"] / totals["count"]).dropna().to_numpy()
     statistic = t_of_means(daily, np.array([0, len(daily)]), horizon)
-    saved = 1 - (own.mean() / size).mean() / (rival.mean() / size).mean()
+    saved = 1 - share / (1 - share)
     return float(saved), 1.0 if abs(saved) < _SAME else float(2 * upper_tail(np.abs(statistic))[0])
 
 

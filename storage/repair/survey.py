@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from nextclose.errors import DamageError
+from nextclose.parallel import in_parallel
 from nextclose.storage import integrity
 from nextclose.storage.integrity import MISCOUNTS, Faults
 from nextclose.storage.layout import EMPTY_FILE, MANIFEST, MARKER, WORKING
@@ -98,10 +99,12 @@ def read_unlisted(root: Path, path: str, source: Path | bytes) -> pa.Table:
 
 
 def _unreadable(root: Path, paths: list[str]) -> Faults:
-    faults = Faults()
-    for path in paths:
+    def is_readable(path: str) -> bool:
         try:
             read_unlisted(root, path, root / path)
         except DamageError:
-            faults[path] = CORRUPT
-    return faults
+            return False
+        return True
+
+    verdicts = zip(paths, in_parallel(is_readable, paths), strict=True)
+    return {path: CORRUPT for path, is_sound in verdicts if not is_sound}

@@ -147,7 +147,9 @@ def test_the_schedules_switch_pauses_the_calendar(served, page):  # noqa: F811
     served.api.post(f"/deployments/{deployment['id']}/resume_deployment").raise_for_status()
     until(lambda: "next runs" in served.log.read_text().rpartition("evening/XNYS")[2], served.log)
     page.goto(f"{served.url}/deployments/deployment/{deployment['id']}")
-    page.get_by_role("switch").first.click()
+    page.wait_for_url("**tab=Runs")  # the page opens another tab first, and may lose a click
+    with page.expect_response(lambda reply: reply.request.method == "PATCH" and reply.ok):
+        page.get_by_role("switch", checked=True).click()
     until(lambda: "paused" in served.log.read_text().rpartition("evening/XNYS")[2], served.log)
 
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 import nextclose
 from nextclose import InputError
-from nextclose.evaluation.comparison import _test
+from nextclose.evaluation.comparison import Losses, _test
 from tests.simulate import assert_same_forecasts, market, plain, rough_market
 
 
@@ -71,5 +71,14 @@ def test_two_equally_good_models_differ_in_one_repeat_of_twenty(horizon, fewest,
     for _ in range(1000):
         shocks = rng.standard_t(5, (3, 400, 6)) + rng.normal(size=(3, 400, 1))
         actual, *signals = (pd.DataFrame(each).rolling(horizon).sum() for each in shocks)
-        rejected += _test(*((actual - 0.2 * own) ** 2 for own in signals), horizon)[1] < 0.05
+        own, rival = ((actual - 0.2 * signal) ** 2 for signal in signals)
+        rejected += _test([Losses("own", horizon, own)], rival, horizon)[1] < 0.05
     assert fewest <= rejected <= most
+
+
+def test_a_comparison_is_the_same_however_the_symbols_are_batched():
+    rng = np.random.default_rng(1)
+    own, rival = (pd.DataFrame(rng.chisquare(1, (300, 6))) for _ in range(2))
+    own.iloc[:100, :2] = rival.iloc[250:, 4] = np.nan
+    parts = [Losses("own", 1, own[some].dropna(how="all")) for some in ([0, 1], [2], [3, 4, 5])]
+    assert _test(parts, rival, 1) == pytest.approx(_test([Losses("own", 1, own)], rival, 1))
