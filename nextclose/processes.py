@@ -14,6 +14,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from nextclose.tuning import tune_process
+
 _LAUNCH = f"from {__name__} import _run_child; _run_child()"
 _GRACE = 20  # seconds
 
@@ -72,5 +74,6 @@ def _die_with_parent() -> None:
 
 def _run_child() -> None:
     _die_with_parent()
+    tune_process()
     del sys.argv[0]
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

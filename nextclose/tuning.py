@@ -1,4 +1,4 @@
-"""Settings for a process that does one job and ends. A user's own program keeps its own."""
+"""Settings for the processes that nextclose has to itself. A user's program keeps its own."""
 
 import atexit
 import ctypes

@@ -12,7 +12,6 @@ from prefect.settings import get_current_settings
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from nextclose.processes import uninterrupted
-from nextclose.tuning import tune_process
 
 _BUSY = 503
 _WAITS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2, 2, 3)  # seconds
@@ -80,7 +79,6 @@ def run_server(app: Any, listener: socket.socket, **options: Any) -> None:
 
 def _run_temporary_server() -> None:
     """Print a free port, on which requests wait until the server is ready."""
-    tune_process()
     # Unless the protocol is named, asyncio leaves Nagle's algorithm on, which delays replies.
     listener = socket.socket(proto=socket.IPPROTO_TCP)
     listener.bind(("127.0.0.1", 0))

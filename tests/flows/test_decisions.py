@@ -11,6 +11,7 @@ import nextclose
 from nextclose import limits
 from nextclose.cli import output
 from tests.evenings import skip_reports, write_settings
+from tests.inline import inline_steps
 from tests.simulate import market
 
 BARS = market(12, 400)
@@ -19,6 +20,7 @@ EVE, TODAY = (f"{day:%Y-%m-%d}" for day in BARS.date.unique()[-2:])
 
 @pytest.fixture(autouse=True)
 def project(cli, monkeypatch):
+    inline_steps(monkeypatch)
     skip_reports(monkeypatch)
     BARS.to_parquet("bars.parquet")
     write_settings('files = ["bars.parquet"]\npreset = ["week", "default"]')

@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from prefect import Flow, State
 
 from nextclose.config import load_config
 from nextclose.errors import InputError, NextcloseError
 from nextclose.flows.evening import evening
 from nextclose.tasks import evening as timing
-from nextclose.tasks.runner import Tasks
 from tests.evenings import alerts, last_states, site, skip_reports, stored, write_settings  # noqa: F401
+from tests.inline import inline_steps
 from tests.stores import walk
 
 KEY = ["symbol", "target_date"]
@@ -44,23 +43,10 @@ def run_at(set_now, monkeypatch):
     return run
 
 
-@pytest.fixture
-def inline_subflows(monkeypatch):
-    """Calls each subflow's own function, which spares a long test 160 runs' fixed cost."""
-    now = Tasks._now
-
-    def inline(self, work, *arguments, **parameters):
-        if not isinstance(work, Flow):
-            return now(self, work, *arguments, **parameters)
-        given = work.fn(**parameters)
-        return given.data if isinstance(given, State) else given
-
-    monkeypatch.setattr(Tasks, "_now", inline)
-
-
 def test_sixty_days_end_with_a_fresh_downloads_bars_and_a_whole_record(
-    cli, run_at, yahoo, us_large, reports, inline_subflows
+    cli, run_at, yahoo, us_large, reports, monkeypatch
 ):
+    inline_steps(monkeypatch)
     symbols = ["AAPL", "JNJ", "MSFT"]
     bars = us_large[us_large["symbol"].isin(symbols) & (us_large["date"] >= "2023-01-01")]
     days = bars["date"][bars["date"] >= "2023-11-01"].dt.date.unique()[:61].tolist()

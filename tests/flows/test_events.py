@@ -9,6 +9,7 @@ import pytest
 
 import nextclose
 from tests.evenings import skip_reports, stored, write_settings
+from tests.inline import inline_steps
 from tests.simulate import assert_same_forecasts, events_of, market, paying, with_reports
 
 PAID = events_of("A 2023-09-08 dividend amount=0.4", "A 2023-12-08 dividend amount=0.5")
@@ -23,6 +24,7 @@ PAST = [
 
 @pytest.fixture(autouse=True)
 def evening(cli, monkeypatch, set_now):
+    inline_steps(monkeypatch)
     skip_reports(monkeypatch)
     set_now(f"{TODAY}T22:00Z")
 

@@ -16,6 +16,7 @@ from nextclose.calendars.trading_days import get_calendar
 from nextclose.flows import evening
 from tests.deployments.test_reconciler import served  # noqa: F401
 from tests.evenings import last_states, skip_reports, stored, write_settings
+from tests.inline import inline_steps
 from tests.stores import walk
 
 LIGHT = 'preset = "autoregression"\n'
@@ -23,6 +24,7 @@ LIGHT = 'preset = "autoregression"\n'
 
 @pytest.fixture(autouse=True)
 def no_reports(monkeypatch):
+    inline_steps(monkeypatch)
     skip_reports(monkeypatch)
 
 

@@ -15,6 +15,7 @@ from nextclose.features import parser
 from nextclose.features.parser import parse_feature
 from nextclose.features.registry import KINDS
 from tests.evenings import stored
+from tests.inline import inline_steps
 from tests.simulate import PRICES, market
 
 BLOOMBERG = "AAPL US Equity"
@@ -23,7 +24,7 @@ QUICK = ("--preset", "autoregression")
 
 @pytest.fixture(autouse=True)
 def no_chart(monkeypatch):
-    monkeypatch.setattr("nextclose.tasks.artifacts.chart_artifact", lambda *args: None)
+    inline_steps(monkeypatch)
 
 
 def printed(result):

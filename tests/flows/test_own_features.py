@@ -13,6 +13,7 @@ from nextclose.features.parser import forget_features
 from nextclose.features.registry import KINDS
 from nextclose.model.configured import configured_presets
 from tests.evenings import skip_reports, stored, write_settings
+from tests.inline import inline_steps
 from tests.simulate import assert_same_forecasts, market
 
 BARS = market(4, 150).assign(
@@ -29,6 +30,7 @@ PRESET = 'add_features = ["moody", "column(mood)", "group(sector, return)"]'
 
 
 def test_the_store_keeps_what_a_preset_names_and_any_change_is_a_new_model(cli, monkeypatch):
+    inline_steps(monkeypatch)
     skip_reports(monkeypatch)
     Path("prices").mkdir()
     BARS.assign(unused=1).to_csv("prices/1.csv", index=False)

@@ -11,6 +11,7 @@ import pytest
 import nextclose
 from nextclose.flows.evening import evening
 from tests.evenings import skip_reports, stored, write_settings
+from tests.inline import inline_steps
 from tests.simulate import events_of, market, paying
 
 PAID = events_of("A 2024-03-05 dividend amount=0.8")
@@ -20,6 +21,7 @@ BARS = paying(market(["A", "B"], 300, start="2023-01-03"), PAID)
 def test_each_evening_keeps_a_record_for_each_preset_and_makes_up_for_missed_days(
     cli, set_now, monkeypatch
 ):
+    inline_steps(monkeypatch)
     reports = skip_reports(monkeypatch)
     PAID.to_csv("events.csv", index=False)
     write_settings('files = ["bars.parquet"]\nevents = "events.csv"\npreset = ["default", "week"]')

@@ -11,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from nextclose.cli import main
+from tests.inline import inline_steps
 from tests.simulate import market
 from tests.yahoo_standin import YahooStandIn
 
@@ -105,7 +106,7 @@ def healthy(prefect_server, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, YahooStandIn(bars) as yahoo:
         patch.chdir(folder)
         patch.setenv("NEXTCLOSE_YAHOO_URL", yahoo.url)
-        patch.setattr("nextclose.tasks.artifacts.chart_artifact", lambda *args: None)
+        inline_steps(patch)
         for day in EVENINGS:
             patch.setenv("NEXTCLOSE_NOW", f"{day}T22:00Z")
             own = bars[bars.symbol.isin(["OWN", "NEW"]) & (bars.date <= day)]
