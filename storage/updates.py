@@ -152,15 +152,38 @@ def _receive_all(
             for a in tried
         }
         series = {s: one for s, one in series.items() if window.is_enough_for(s, one)}
-        yield files, window, series
+        for part in _by_need(window, series):
+            yield files, *part
         if not (arrivals := [a for a in arrivals if a.symbol not in series]):
             return
+
+
+def _by_need(
+    window: _Window, series: dict[str, Received]
+) -> Iterator[tuple[_Window, dict[str, Received]]]:
+    """Give a shorter window to the merges that changed only recent bars, as a daily export does."""
+    changed = {s: one for s, one in series.items() if one.bars is not None}
+    since = _recent_start([_looking_back(one.since) for one in changed.values()])
+    if changed and _looking_back(since) > window.since:
+        short = replace(window, since=since, bars=window.bars.between(since, None))
+        recent = {
+            symbol: replace(one, bars=one.bars.between(since, None))
+            for symbol, one in changed.items()
+            if one.bars and _looking_back(one.since) >= since and short.is_enough_for(symbol, one)
+        }
+        yield short, recent
+        series = {symbol: one for symbol, one in series.items() if symbol not in recent}
+    yield window, series
 
 
 def _needed_from(arrival: Arrival) -> date:
     """From which day on the stored bars will probably do to check an arrival's."""
     days = (part.bars.date[0].item() for part in arrival.parts if len(part.bars))
-    return max(min(days, default=date.max), date.min + _LOOKBACK_SPAN) - _LOOKBACK_SPAN
+    return _looking_back(min(days, default=date.max))
+
+
+def _looking_back(day: date) -> date:
+    return max(day, date.min + _LOOKBACK_SPAN) - _LOOKBACK_SPAN
 
 
 def _recent_start(needs: Sequence[date]) -> date:

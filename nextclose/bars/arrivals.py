@@ -111,7 +111,8 @@ def receive(
     bars, firsts = stored, [date.min] if moved else arrival.withdrawn.tolist()
     earlier = None  # the file that has given `bars` its newest rows
     for part, new in compress(zip(parts, finished, strict=True), map(len, finished)):
-        merged = _extended(bars, new) or merge_bars(
+        repeated = _repeated(bars, new)
+        merged = _extended(bars, new, repeated) or merge_bars(
             bars, new, (earlier, part.file) if earlier else None
         )
         earlier = part.file
@@ -123,7 +124,7 @@ def receive(
             bars = merged.bars
             # The new bars may show that the few stored ones are strays.
             whole = merged.restated or len(stored) <= STRAY_ROWS
-            firsts.append(date.min if whole else new.date[0].item())
+            firsts.append(date.min if whole else new.date[max(repeated - 1, 0)].item())
     if not len(bars) and moved:
         return Received(Outcome("failed", "None of its bars has closed yet.", unfinished=True))
     outcome = Outcome("unchanged", None, (*arrival.notes, *notes), unfinished)
@@ -131,20 +132,30 @@ def receive(
     return replace(series, bars=bars, since=min(firsts)) if firsts else series
 
 
-def _extended(stored: Bars, new: Bars) -> Merged | None:
-    """The merge on an ordinary evening, with one new row, or the last ones repeated to the bit."""
+def _repeated(stored: Bars, new: Bars) -> int:
+    """How many of the first new rows are stored already, to the bit."""
     at = int(np.searchsorted(stored.date, new.date[0]))
-    shared = len(stored) - at
-    pairs = [(getattr(stored, name), getattr(new, name)) for name in ROW_FIELDS]
-    if not shared and not is_next_bar(stored, new):
+    count = min(len(stored) - at, len(new))
+    for name in ROW_FIELDS if count else ():
+        old, fresh = getattr(stored, name)[at : at + count], getattr(new, name)[:count]
+        bits = f"u{old.itemsize}"
+        if (differs := old.view(bits) != fresh.view(bits)).any():
+            count = int(differs.argmax())
+    return count
+
+
+def _extended(stored: Bars, new: Bars, repeated: int) -> Merged | None:
+    """The merge on an ordinary evening, with one new row, or the last ones `repeated`."""
+    at = int(np.searchsorted(stored.date, new.date[0]))
+    if repeated < len(stored) - at or not (repeated or is_next_bar(stored, new)):
         return None
-    if any(old[at:].tobytes() != fresh[:shared].tobytes() for old, fresh in pairs):
-        return None
-    if shared == len(new):
+    if repeated == len(new):
         return Merged(stored)
-    if new.date[shared] == stored.date[-1]:
+    if new.date[repeated] == stored.date[-1]:
         return None
-    columns = (np.concatenate([old[:at], fresh]) for old, fresh in pairs)
+    if not at:
+        return Merged(new)
+    columns = (np.concatenate([getattr(stored, n)[:at], getattr(new, n)]) for n in ROW_FIELDS)
     return Merged(Bars.of_symbol(new.symbols[0], columns))
 
 

@@ -63,7 +63,8 @@ def test_a_new_day_touches_only_the_newest_file_and_a_repeat_none(store):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_short_and_long_arrivals_in_one_shard_give_the_bars_of_a_fresh_store(tmp_path, seed):
+@pytest.mark.parametrize("usual", [1, 9999], ids=["one new row", "a whole export"])
+def test_short_and_long_arrivals_in_one_shard_give_a_fresh_stores_bars(tmp_path, seed, usual):
     random, names = np.random.default_rng(seed), list("ABCDEFGHI")
     kinds = ["new", "dividend", "split", "revised", "lagging", *["usual"] * 4]
     before, arriving, after = [], [], []
@@ -78,7 +79,7 @@ def test_short_and_long_arrivals_in_one_shard_give_the_bars_of_a_fresh_store(tmp
         elif kind == "revised":
             new.loc[20, "volume"] *= 2
         before.append(old.head({"new": 0, "lagging": -60}.get(kind, -1)))
-        arriving.append(new.tail({"usual": 1, "split": 5, "lagging": 61}.get(kind, len(new))))
+        arriving.append(new.tail({"usual": usual, "split": 5, "lagging": 61}.get(kind, len(new))))
         after.append(new)
     updated, fresh = (Store.open(tmp_path / name, create=True) for name in ("updated", "fresh"))
     put(updated, pd.concat(before))
@@ -115,8 +116,8 @@ def test_basis_rises_with_a_split_but_not_with_a_dividend_or_a_revision(store):
     assert read_symbols(store)["A"].digest == original.digest
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_dirty_bars_stored_piece_by_piece_equal_those_stored_at_once(shared, tmp_path, seed):
+@pytest.mark.parametrize(("seed", "overlap"), [(0, 30), (1, 30), (2, 9999)])
+def test_dirty_bars_stored_in_pieces_equal_those_stored_at_once(shared, tmp_path, seed, overlap):
     rough, random = pd.read_parquet(shared / "bars/us_rough.parquet"), np.random.default_rng(seed)
     rough = rough.assign(date=pd.to_datetime(rough["date"])).query("date > '2019'")
     checked = check_bars(Bars.from_frame(rough), get_calendar("XNYS"))
@@ -130,7 +131,7 @@ def test_dirty_bars_stored_piece_by_piece_equal_those_stored_at_once(shared, tmp
     days = np.sort(rough["date"].unique())
     cuts = [0, *np.sort(random.integers(900, len(days), 6)), len(days) - 1]
     for first, last in pairwise(cuts):
-        put(pieces, rough[rough["date"].between(days[max(first - 30, 0)], days[last])])
+        put(pieces, rough[rough["date"].between(days[max(first - overlap, 0)], days[last])])
     expected, found = everything(whole), everything(pieces)
     assert len(expected[2]) > 100
     pd.testing.assert_frame_equal(found[1], expected[1])
