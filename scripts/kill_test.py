@@ -91,6 +91,8 @@ class Trial:
         for file in self.store.glob("[!.]*/**/*.parquet"):
             pd.read_parquet(file)
         now = {name: pd.read_parquet(self.store / name).set_index(KEYS[name]) for name in KEYS}
+        # Otherwise pandas chooses its type by whether any value is null.
+        now["forecasts"] = now["forecasts"].astype({"earnings": "boolean"})
         for name, frame in now.items():
             assert frame.index.is_unique, f"{name} has a row twice"
         for name in ("bars", "forecasts", "scores") if self.held else ():

@@ -16,6 +16,7 @@ from nextclose.reports.backtests import backtest_page
 from nextclose.reports.forecasts import skipped_parts
 from nextclose.reports.page import Page, write_page
 from tests.browser import browser, page  # noqa: F401
+from tests.inline import inline_steps
 from tests.reports.conftest import invoke
 from tests.reports.names import ODD, ODD_COLUMN
 from tests.reports.pages import charts, fits_the_width, show, table  # noqa: F401
@@ -184,6 +185,7 @@ def mixed(evenings, few_bars, tmp_path_factory):
     new = walk(["NEW.L"], last="2024-03-08")
     rows = [last.assign(date=pd.Timestamp("2024-03-11")), new]
     with pytest.MonkeyPatch.context() as patch:
+        inline_steps(patch)
         patch.setenv("NEXTCLOSE_NOW", "2024-03-11T23:00Z")
         pd.concat(rows).to_parquet(file := store.parent / "more.parquet")
         where = ("--store", store, "--config", os.devnull)
