@@ -59,6 +59,8 @@ class _Window:
     def is_enough_for(self, symbol: str, series: Received) -> bool:
         if self.holds_all_of(symbol):
             return True
+        if symbol not in self.infos:  # but it has rejected rows, which outlasted a repair
+            return False
         if self.infos[symbol].calendar_from == "tie-break" and series.listing:
             return False
         earlier = np.searchsorted(self.bars.date[self.bars.rows_of(symbol)], as_days(series.since))
@@ -151,11 +153,19 @@ def _receive_all(
             )
             for a in tried
         }
-        series = {s: one for s, one in series.items() if window.is_enough_for(s, one)}
+        for a in tried:
+            # Only a whole history may be the ground for a refusal or for advice.
+            is_sure = window.holds_all_of(a.symbol) or _adds_no_word(a, series[a.symbol].outcome)
+            if not (is_sure and window.is_enough_for(a.symbol, series[a.symbol])):
+                del series[a.symbol]
         for part in _by_need(window, series):
             yield files, *part
         if not (arrivals := [a for a in arrivals if a.symbol not in series]):
             return
+
+
+def _adds_no_word(arrival: Arrival, outcome: Outcome) -> bool:
+    return outcome.problem == arrival.problem and set(outcome.notes) <= set(arrival.notes)
 
 
 def _by_need(

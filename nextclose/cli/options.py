@@ -52,7 +52,9 @@ project = together(
     click.option("--config", metavar="FILE", help="Settings.  [default: ./nextclose.toml]"),
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-preset = click.option("--preset", metavar="NAME", help="The model's preset.  [default: default]")
+preset = click.option(
+    "--preset", metavar="NAME", help="The model's preset.  [default: as in the settings]"
+)
 presets = click.option(
     "--preset",
     multiple=True,

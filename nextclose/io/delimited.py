@@ -12,6 +12,7 @@ from typing import NamedTuple
 import chardet
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from nextclose import limits
@@ -63,11 +64,13 @@ def read_delimited(path: Path, encoding: str | None = None) -> Sheet:
         limits.check_limit(path, width * _count_lines(path), limits.MAX_CELLS, "cells")
     columns: list[pa.ChunkedArray] = []
     sample = head[header.start :]
-    # Arrow takes a quote after a space for text.
-    if sample and separator != " " and not any(f'{separator} "' in x for x in first_lines):
+    if sample and separator != " ":
         for types in (_plain_types(header, sample, separator), [pa.string()] * width):
             if types and not columns:
                 columns = _read_regular(text, separator, line(0) - 1, types)
+    # Arrow takes a quote after a space for text.
+    if any(pc.any(pc.starts_with(cells, ' "')).as_py() for cells in columns if is_text(cells)):
+        columns = []
     columns = columns or to_columns(_checked_rows(text, separator, header), width)
     if any("\n" in cell for cells in columns if is_text(cells) for cell in cells[-1:].to_pylist()):
         deque(_records(text, separator, strict=True), 0)  # an open quote runs to the file's end

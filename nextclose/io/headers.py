@@ -36,7 +36,7 @@ class Header:
 
 def shapes(rows: Sequence[Row]) -> list[str]:
     """A letter for each cell of each row: d for a date, n a number, w words, a space for blank."""
-    # Which digits a cell has does not matter, so a table has few distinct cells, and so do many.
+    # Which digits a cell has hardly matters, so a table has few distinct cells, and so do many.
     patterns = [[cell.translate(_ONES) for cell in row] for row in rows]
     letters = _letters(frozenset(cell for row in patterns for cell in row))
     return ["".join(map(letters.__getitem__, row)).rstrip() for row in patterns]

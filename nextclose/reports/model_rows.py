@@ -30,7 +30,8 @@ def inspect_model(
     if not ids:
         by = f" trained by {as_of}" if as_of else ""
         raise InputError(
-            f"{store.root} has no model of preset {preset}{by}. Run `nextclose train`."
+            f"{store.root} has no model of preset {preset}{by}. "
+            f"Run `nextclose train --preset {preset}`."
         )
     if symbol:
         homes = {s: each for each in ids for s in read_summary(store, each)["universe"]}

@@ -50,7 +50,9 @@ def gather_outlook(
     newest = groupby("preset", read_forecasts(store, latest=True).to_pylist())
     skips = read_skipped(store, preset=preset).sort_by("as_of").to_pylist()
     if not (preset in newest or skips):
-        raise InputError(f"The store has no forecasts of preset {preset}. Run `nextclose run`.")
+        raise InputError(
+            f"The store has no forecasts of preset {preset}. Run `nextclose run --preset {preset}`."
+        )
     if len(named) > MOST_DETAILS:
         raise InputError(f"A report has charts for {MOST_DETAILS} symbols at most. Name fewer.")
     standing = Standing.of(infos, shown_forecasts(newest.get(preset, [])), skips, clock.now())

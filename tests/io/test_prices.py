@@ -249,3 +249,11 @@ def test_what_is_no_file_of_daily_bars_is_refused(read, message):
     content = REFUSED[message]
     with pytest.raises(InputError, match=message):
         read(content if isinstance(content, str) else content.to_csv(index=False))
+
+
+@pytest.mark.parametrize("first", [0, 30, 250])
+def test_quotes_after_a_space_may_begin_on_any_line(tmp_path, first):
+    days = pd.bdate_range("2023-01-02", periods=300).strftime("%Y-%m-%d")
+    rows = [f"{day},10,11," + ("AB" if n < first else ' "AB"') for n, day in enumerate(days)]
+    (file := tmp_path / "prices.csv").write_text("\n".join(["Date,Open,Close,Symbol", *rows]))
+    assert read_prices(file)["symbol"].tolist() == ["AB"] * 300

@@ -5,7 +5,6 @@ import pytest
 from click.testing import CliRunner
 
 from nextclose.cli import main
-from tests.inline import inline_steps
 from tests.reports.names import ODD
 
 
@@ -29,7 +28,6 @@ def evenings(few_bars, prefect_server, tmp_path_factory):
     few_bars.to_parquet(folder / "bars.parquet")
     where = ("--store", folder / "store", "--config", os.devnull)
     with pytest.MonkeyPatch.context() as patch:
-        inline_steps(patch)
         for day in (6, 7, 8):
             patch.setenv("NEXTCLOSE_NOW", f"2024-03-0{day}T23:00Z")
             invoke("ingest", "--files", folder / "bars.parquet", *where)

@@ -14,7 +14,7 @@ from nextclose.calendars.trading_days import get_calendar
 from nextclose.storage.bars import read_bars
 from nextclose.storage.record import write_forecasts
 from nextclose.storage.store import Store
-from nextclose.storage.symbols import read_symbols
+from nextclose.storage.symbols import read_symbols, stage_symbols
 from tests.stores import offer, put, rewritten, snapshot, walk
 
 
@@ -185,3 +185,28 @@ def test_a_symbol_without_a_usable_bar_is_not_stored(store):
     outcomes = put(store, pd.concat([walk(["A"]).assign(close=np.nan), walk(["B"])]))
     assert (outcomes["A"].state, outcomes["B"].state) == ("failed", "added")
     assert list(read_symbols(store)) == ["B"]
+
+
+def test_a_season_without_the_suffixs_holidays_brings_no_advice_to_move(store):
+    frame = walk(["A.DE"], "2021-01-04", "2024-11-15")
+    put(store, frame[:-5], listing=None)
+    assert put(store, frame[-7:], listing=None)["A.DE"].notes == ()
+    assert read_symbols(store)["A.DE"].calendar == "XNYS"
+
+
+def test_a_false_bar_after_a_long_halt_can_be_corrected(store):
+    frame = walk(["A"], "2023-01-03", "2025-02-28")
+    right = frame.tail(1).assign(date=pd.Timestamp("2025-09-30"))
+    put(store, frame)
+    put(store, right.assign(**100 * right[["open", "high", "low", "close", "adj_close"]]))
+    assert put(store, right)["A"].state == "updated"
+    assert read_symbols(store)["A"].doubted is None
+
+
+def test_a_symbol_of_which_only_rejected_rows_are_left_is_added_again(store):
+    frame = walk(["A"], "2021-01-04")
+    frame.loc[30, "close"] = 0
+    put(store, frame)
+    with store.locked(), store.transaction() as transaction:
+        stage_symbols(transaction, 0, [])
+    assert put(store, frame[frame["date"] > "2023-06-01"])["A"].state == "added"

@@ -157,7 +157,7 @@ class Ingested:
     def summary(self) -> str:
         counts = [f"{count:,} {state}" for state, count in Counter(self.outcomes.values()).items()]
         unread = f"; {counted(len(self.unread), 'file')} not read" if self.unread else ""
-        return f"Symbols: {', '.join(counts) or 'none'}{unread}"
+        return f"Symbols: {', '.join(counts) or 'none updated'}{unread}"
 
     def tell(self) -> None:
         """Tell the layouts, the notes, each problem once with its symbols, and the summary."""
