@@ -16,6 +16,7 @@ os.environ["DO_NOT_TRACK"] = "1"
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
 os.environ.pop("PREFECT_API_URL", None)
 os.environ.pop("NEXTCLOSE_NOW", None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # else each child process compiles the package
 
 PREFECT_HOME = os.environ["PREFECT_HOME"]
 
@@ -89,6 +90,14 @@ def cli(prefect_server, tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     return lambda *args: CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    """Flows call their steps directly, and draw no charts."""
+    from tests.inline import inline_steps
+
+    inline_steps(monkeypatch)
 
 
 @pytest.fixture

@@ -62,7 +62,7 @@ class Served:
 
 
 @pytest.fixture
-def served(cli, set_now, monkeypatch):
+def served(cli, inline, set_now, monkeypatch):
     set_now("2024-03-08T22:00Z")
     monkeypatch.setenv("NEXTCLOSE_NOTIFY", "")
     skip_reports(monkeypatch)

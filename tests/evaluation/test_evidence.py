@@ -155,6 +155,7 @@ def test_with_events_the_default_meets_its_targets_on_the_days_that_matter(share
     assert figures["pinball_vs_garch"] <= 0.95
 
 
+@pytest.mark.slow
 def test_the_default_meets_its_targets_beside_rough_symbols(shared, us_large):
     score = runpy.run_path(str(shared.parent / "tools" / "score_backtest.py"))["score"]
     rough = pd.read_parquet(shared / "bars" / "us_rough.parquet")

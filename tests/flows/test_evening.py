@@ -16,7 +16,6 @@ from nextclose.errors import InputError, NextcloseError
 from nextclose.flows.evening import evening
 from nextclose.tasks import evening as timing
 from tests.evenings import alerts, last_states, site, skip_reports, stored, write_settings  # noqa: F401
-from tests.inline import inline_steps
 from tests.stores import walk
 
 KEY = ["symbol", "target_date"]
@@ -43,10 +42,11 @@ def run_at(set_now, monkeypatch):
     return run
 
 
+@pytest.mark.usefixtures("inline")
+@pytest.mark.slow
 def test_sixty_days_end_with_a_fresh_downloads_bars_and_a_whole_record(
-    cli, run_at, yahoo, us_large, reports, monkeypatch
+    cli, run_at, yahoo, us_large, reports
 ):
-    inline_steps(monkeypatch)
     symbols = ["AAPL", "JNJ", "MSFT"]
     bars = us_large[us_large["symbol"].isin(symbols) & (us_large["date"] >= "2023-01-01")]
     days = bars["date"][bars["date"] >= "2023-11-01"].dt.date.unique()[:61].tolist()
@@ -101,6 +101,7 @@ def test_sixty_days_end_with_a_fresh_downloads_bars_and_a_whole_record(
     assert (min(ages), max(ages)) == (timedelta(0), timedelta(6)) and trained.nunique() <= 14
 
 
+@pytest.mark.usefixtures("inline")
 def test_missed_runs_in_any_order_fill_each_day_once_and_replace_nothing(run_at, yahoo):
     yahoo.add(walk(["A", "B"]))
     write_settings(LIGHT + 'symbols = ["A", "B"]')
@@ -116,6 +117,7 @@ def test_missed_runs_in_any_order_fill_each_day_once_and_replace_nothing(run_at,
     assert after.groupby("origin_date")["live"].sum().tolist() == [2, 0, 0, 2]
 
 
+@pytest.mark.usefixtures("inline")
 def test_only_the_calendars_own_symbols_are_downloaded_and_named_ones_complete_no_day(
     cli, run_at, yahoo, set_now
 ):
@@ -162,6 +164,7 @@ def test_troubled_runs_are_notified_once_and_others_not(cli, run_at, alerts, sit
     assert "No notification was sent. 'alerts': HTTP 500." in errors and "secret" not in errors
 
 
+@pytest.mark.usefixtures("inline")
 def test_the_examples_in_the_docs_work(run_at, yahoo, pytestconfig):
     page = (pytestconfig.rootpath / "docs/running.md").read_text()
     write_settings("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))

@@ -63,6 +63,7 @@ def test_the_worked_example_goes_through_features_and_scaled(cli):
     assert (str(fit["first_target"]), str(fit["last_target"])) == ("2023-06-01", "2023-06-22")
 
 
+@pytest.mark.slow
 def test_240_real_symbols_and_an_as_of_date_before_a_holiday(cli, shared, us_large):
     today = printed(cli("run", "--files", shared / "bars" / "us_large.parquet", "--json"))
     assert len(today) == 240 and set(today["target_date"]) == {"2024-03-11"}
@@ -89,6 +90,7 @@ def test_the_flows_give_what_python_gives_in_any_batches(cli, bars, settings, mo
     assert_same_forecasts(stored, nextclose.forecast(bars, settings=nextclose.Settings(**settings)))
 
 
+@pytest.mark.usefixtures("inline")
 def test_yahoo_gives_the_files_forecasts_and_an_unknown_symbol_costs_only_itself(
     cli, yahoo, set_now, us_large
 ):
@@ -102,6 +104,7 @@ def test_yahoo_gives_the_files_forecasts_and_an_unknown_symbol_costs_only_itself
     assert list(pd.read_parquet(STORE / "skipped")["symbol"]) == ["NOPE"]
 
 
+@pytest.mark.usefixtures("inline")
 def test_a_security_that_features_read_is_fetched_but_not_forecast(cli, yahoo, set_now, us_large):
     yahoo.add(us_large[us_large["symbol"].isin(["AAPL", "JNJ"]) & (us_large["date"] >= "2023")])
     set_now("2024-03-08T23:00Z")
@@ -110,6 +113,7 @@ def test_a_security_that_features_read_is_fetched_but_not_forecast(cli, yahoo, s
     assert list(printed(cli("run", "--json"))["symbol"]) == ["AAPL"]
 
 
+@pytest.mark.usefixtures("inline")
 def test_the_same_command_twice_changes_nothing_and_old_working_files_go(cli, bars):
     days = sorted(bars["date"].unique())
     cli("run", "--files", "prices.parquet", "--as-of", days[-2].date())
@@ -122,6 +126,7 @@ def test_the_same_command_twice_changes_nothing_and_old_working_files_go(cli, ba
     assert set(printed(cli("status", "--json"))["model_id"]) == {first["model_id"][0]}
 
 
+@pytest.mark.usefixtures("inline")
 def test_short_and_stale_symbols_cost_only_themselves(cli, bars):
     short, stale, *rest = bars["symbol"].unique()
     days = sorted(bars["date"].unique())
@@ -167,6 +172,7 @@ def test_a_mistake_is_one_line_and_stores_nothing(cli, bars, settings, arguments
     assert not STORE.exists()
 
 
+@pytest.mark.usefixtures("inline")
 def test_no_forecast_comes_from_a_model_that_saw_later_bars(cli, bars):
     days = [day.date() for day in sorted(bars["date"].unique())]
     cli("ingest", "--files", "prices.parquet")
@@ -203,6 +209,7 @@ def test_the_backtest_command_gives_pythons_rows_and_evidence(cli, bars, monkeyp
     assert list(narrowed["r2"][2:]) == list(figures.loc[figures["symbol"] == one, "r2"])
 
 
+@pytest.mark.usefixtures("inline")
 def test_rough_and_world_symbols_get_a_plausible_forecast_or_a_reason(cli, shared):
     for name, least in (("us_rough", 65), ("world", 36)):
         file = shared / "bars" / f"{name}.parquet"

@@ -26,6 +26,8 @@ from tests.evenings import skip_reports
 from tests.servers import dask_cluster, until
 from tests.stores import walk
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
