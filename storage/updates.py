@@ -56,6 +56,13 @@ class _Window:
         earlier = self.rejected.filter(pc.less(self.rejected["date"], self.since))
         return set(earlier["symbol"].unique().to_pylist())
 
+    def settles(self, arrival: Arrival, series: Received) -> bool:
+        """Whether a merge into these bars stands. A refusal or advice needs the whole history."""
+        said = series.outcome
+        if said.problem != arrival.problem or not set(said.notes) <= set(arrival.notes):
+            return self.holds_all_of(arrival.symbol)
+        return self.is_enough_for(arrival.symbol, series)
+
     def is_enough_for(self, symbol: str, series: Received) -> bool:
         if self.holds_all_of(symbol):
             return True
@@ -153,19 +160,11 @@ def _receive_all(
             )
             for a in tried
         }
-        for a in tried:
-            # Only a whole history may be the ground for a refusal or for advice.
-            is_sure = window.holds_all_of(a.symbol) or _adds_no_word(a, series[a.symbol].outcome)
-            if not (is_sure and window.is_enough_for(a.symbol, series[a.symbol])):
-                del series[a.symbol]
+        series = {a.symbol: series[a.symbol] for a in tried if window.settles(a, series[a.symbol])}
         for part in _by_need(window, series):
             yield files, *part
         if not (arrivals := [a for a in arrivals if a.symbol not in series]):
             return
-
-
-def _adds_no_word(arrival: Arrival, outcome: Outcome) -> bool:
-    return outcome.problem == arrival.problem and set(outcome.notes) <= set(arrival.notes)
 
 
 def _by_need(
