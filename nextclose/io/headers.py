@@ -32,6 +32,7 @@ class Header:
     start: int = 0  # the first row of data
     written: Row | None = None  # the row of names as it stands in the file
     above: Sequence[Row] = ()  # the rows before it
+    below: Sequence[Row] = ()  # the rows between it and the data, such as units
 
 
 def shapes(rows: Sequence[Row]) -> list[str]:
@@ -76,7 +77,8 @@ def find_header(head: Sequence[Row]) -> Header:
     below = [row for row in rows[at + 1 : start] if any(row)]
     if len(below) > _LEVELS or not usual:
         start, below = at + 1, []
-    return replace(_join_levels(rows[at], rows[max(at - 1, 0) : at], below, start), above=rows[:at])
+    header = _join_levels(rows[at], rows[max(at - 1, 0) : at], below, start)
+    return replace(header, above=rows[:at], below=below)
 
 
 def _merit(row: Row, shape: str, usual: str) -> tuple[int, ...] | None:

@@ -74,6 +74,7 @@ def read_holdings(given: HoldingsLike, known: Collection[str], **formats: str | 
     table = _table(given, formats)
     limits.check_limit(table.path, len(table), limits.MAX_HOLDINGS, "holdings")
     _refuse_a_second_table(table)
+    _refuse_a_holding_in_the_header(table, known)
     own = _columns(table := _without_lots(table))
     amounts = [own[field] for field in ("shares", "value") if field in own]
     is_holding, titles = _are_holdings(table, own["symbol"], amounts, known)
@@ -144,6 +145,15 @@ def _words(table: Table, but: str | None = None) -> dict[str, set[str]]:
     """The distinct cells of each column of text, folded."""
     texts = (n for n in table.names if n != but and table.names.count(n) == 1)
     return {n: set(map(fold, set(table.text(n)))) - {""} for n in texts if is_text(table.cells(n))}
+
+
+def _refuse_a_holding_in_the_header(table: Table, known: Collection[str]) -> None:
+    """A first row with words for its amounts looks like a row of units."""
+    column = _fields(table.names).get("symbol")
+    for row in table.sheet.header.below:
+        label = dict(zip(table.sheet.header.names, row, strict=False)).get(column or "", "")
+        if label and spelt_as(label, known) in known:
+            raise InputError(f"{table.path}: the row of {label} has no number. Give its amount.")
 
 
 def _refuse_a_second_table(table: Table) -> None:

@@ -94,3 +94,10 @@ def test_no_row_goes_in_silence(read):
 def test_a_fault_is_named(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text).values(CLOSES)
+
+
+@pytest.mark.parametrize("amount", ["#DIV/0!", "about 1200"])
+def test_a_first_holding_without_a_number_is_not_taken_for_units(tmp_path, amount):
+    (file := tmp_path / "held.csv").write_text(f"symbol,shares\nAAPL,{amount}\nJNJ,5\nMSFT,3\n")
+    with pytest.raises(InputError, match="AAPL has no number"):
+        read_holdings(file, ["AAPL", "JNJ", "MSFT"])
